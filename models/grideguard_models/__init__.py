@@ -1,0 +1,1 @@
+"""The probes that ship with grideguard, as JSON files beside this module."""

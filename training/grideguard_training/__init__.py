@@ -1,0 +1,1 @@
+"""Offline work for grideguard: fitting, evaluating and calibrating probes, and the papers' experiments."""
