@@ -1,0 +1,5 @@
+import sys
+
+from grideguard.cli import main
+
+sys.exit(main())
