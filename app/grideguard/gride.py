@@ -44,8 +44,8 @@ def estimate(distances: Tensor, scalings: Sequence[int]) -> tuple[Tensor, Tensor
     _check(scalings)
     mu = torch.stack([distances[..., s - 1] / distances[..., s // 2 - 1] for s in scalings])
     mu = mu.clamp_(min=1 + 10 * torch.finfo(mu.dtype).eps)  # [scalings, ..., n]
-    k = mu.new_tensor([s // 2 for s in scalings]).reshape(-1, *[1] * (mu.ndim - 1))
-    median, high = mu.nanquantile(mu.new_tensor([0.5, 0.95]), dim=-1, keepdim=True)
+    k = torch.stack([mu.new_full([1] * (mu.ndim - 1), s // 2) for s in scalings])
+    median, high = _quantiles(mu, 0.5, 0.95)
     log_mu = mu.log()
     kept = log_mu.where(mu < median + 20 * (high - median), math.nan)
     n = kept.isfinite().sum(-1, keepdim=True)
@@ -66,6 +66,16 @@ def estimate(distances: Tensor, scalings: Sequence[int]) -> tuple[Tensor, Tensor
     curvature = ((log_mu / torch.expm1(-t)).square() * (-t).exp()).nansum(-1, keepdim=True)
     information = mu.isfinite().sum(-1, keepdim=True) / d.square() + (k - 1) * curvature
     return d.squeeze(-1), information.rsqrt().squeeze(-1)
+
+
+def _quantiles(values: Tensor, *levels: float) -> list[Tensor]:
+    """torch.nanquantile over the last axis, without its size limit or its wait for the device."""
+    ordered = values.sort(dim=-1).values  # NaN sorts last
+    last = (values.isfinite().sum(-1, keepdim=True) - 1).clamp_(min=0).to(values.dtype)
+    positions = [level * last for level in levels]
+    return [
+        ordered.gather(-1, p.long()).lerp(ordered.gather(-1, p.ceil().long()), p.frac()) for p in positions
+    ]
 
 
 def _check(scalings: Sequence[int]) -> None:

@@ -12,7 +12,9 @@ COMMANDS = ("fit", "evaluate", "calibrate", "bootstrap", "reproduce", "tokens")
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="grideguard-train", description="Make and study grideguard's probes.")
+    parser = argparse.ArgumentParser(
+        prog="grideguard-train", description="Make and study grideguard's probes."
+    )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     try:
         for name in [name for name in COMMANDS if name in argv[:1]] or COMMANDS:

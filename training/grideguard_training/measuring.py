@@ -23,22 +23,30 @@ class Measured(NamedTuple):
     features: list[Features]
 
 
-def measure(backbone: Backbone, recipe: Recipe, texts: Sequence[str], cache: Path | None = None) -> list[Measured]:
+def measure(
+    backbone: Backbone, recipe: Recipe, texts: Sequence[str], cache: Path | None = None
+) -> list[Measured]:
     """Features of every window of every text. An interrupted run loses at most its last batch."""
     prefix = cache_key(FORMAT, model_key(backbone), recipe.model_dump())
     store = Store((cache or default_cache_dir()) / f"features-{prefix[:16]}.sqlite")
     passages = {text: split(text, backbone.tokenizer, recipe) for text in dict.fromkeys(texts)}
     keys = {w: cache_key(w.text, w.ids.tobytes()) for passage in passages.values() for w in passage.windows}
     features = {key: _unpack(arrays) for key in set(keys.values()) if (arrays := store.get(key))}
-    missing: list[Window] = list({key: window for window, key in keys.items() if key not in features}.values())
+    missing: list[Window] = list(
+        {key: window for window, key in keys.items() if key not in features}.values()
+    )
 
     budget = recipe.window if backbone.device.type == "cpu" else _GPU_BATCH_VALUES // backbone.width
     work = sum(map(len, missing))
-    with tqdm(total=work, desc="Reading", unit="tok", unit_scale=True, mininterval=1, disable=not work) as bar:
+    with tqdm(
+        total=work, desc="Reading", unit="tok", unit_scale=True, mininterval=1, disable=not work
+    ) as bar:
         # Longest first: a shortage of memory shows at once, and the time left is not underestimated.
         for batch in reversed(list(batches(missing, min(budget, 16 * recipe.window)))):
             windows = [missing[index] for index in batch]
-            new = dict(zip([keys[window] for window in windows], extract(backbone, recipe, windows), strict=True))
+            new = dict(
+                zip([keys[window] for window in windows], extract(backbone, recipe, windows), strict=True)
+            )
             store.put({key: _pack(value) for key, value in new.items()})
             features |= new
             bar.update(sum(map(len, windows)))
@@ -46,7 +54,9 @@ def measure(backbone: Backbone, recipe: Recipe, texts: Sequence[str], cache: Pat
 
 
 def _pack(features: Features) -> dict[str, NDArray]:
-    return {name: getattr(features, name) for name in ("id", "stderr", "sizes", "states")} | features.ngrams._asdict()
+    return {
+        name: getattr(features, name) for name in ("id", "stderr", "sizes", "states")
+    } | features.ngrams._asdict()
 
 
 def _unpack(arrays: dict[str, NDArray]) -> Features:

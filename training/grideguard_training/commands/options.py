@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from grideguard.errors import InputError
+from grideguard_training import datasets
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -31,13 +32,17 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
         "--device", default=os.environ.get("GRIDEGUARD_DEVICE") or "auto", help="auto, cpu, cuda, cuda:1, ..."
     )
     parser.add_argument(
-        "--dtype", default=os.environ.get("GRIDEGUARD_DTYPE") or "auto", help="auto, float32, bfloat16 or float16"
+        "--dtype",
+        default=os.environ.get("GRIDEGUARD_DTYPE") or "auto",
+        help="auto, float32, bfloat16 or float16",
     )
 
 
 def add_cache_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--cache", type=Path, help="folder of the feature cache (default: $GRIDEGUARD_CACHE or ~/.cache/grideguard)"
+        "--cache",
+        type=Path,
+        help="folder of the feature cache (default: $GRIDEGUARD_CACHE or ~/.cache/grideguard)",
     )
 
 
@@ -54,8 +59,15 @@ def add_data_options(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--label-column", help="if it has none of the usual names")
 
 
+def load_rows(args: argparse.Namespace, labelled: bool = True) -> list[datasets.Row]:
+    names = {"text_column": args.text_column, "label_column": args.label_column}
+    return [row for source in args.data for row in datasets.load(source, labelled=labelled, **names)]
+
+
 def add_probe_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--probe", default="default", metavar="NAME|FILE", help="default, fast, paper or a file")
+    parser.add_argument(
+        "--probe", default="default", metavar="NAME|FILE", help="default, fast, paper or a file"
+    )
     parser.add_argument("--model", metavar="FOLDER", help="a local copy of the probe's model")
     add_device_options(parser)
     add_cache_option(parser)

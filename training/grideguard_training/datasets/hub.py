@@ -38,7 +38,10 @@ SCHEMAS = {
 
 def is_name(source: str) -> bool:
     name = source.partition("=")[0]
-    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]*){0,2}", name)) and Path(name).suffix.lower() not in SUFFIXES
+    return (
+        bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]*){0,2}", name))
+        and Path(name).suffix.lower() not in SUFFIXES
+    )
 
 
 def load(source: str, asked: Columns) -> list[Row]:
@@ -47,7 +50,11 @@ def load(source: str, asked: Columns) -> list[Row]:
     name, config, split = [*address.split(":"), "", ""][:3]
     schema = SCHEMAS.get(name, Schema(asked.text, asked.label))
     columns = Columns(schema.text, schema.label if isinstance(schema.label, str) else None, asked.labelled)
-    records = read_table(Path(file), columns) if file else _download(name, config or schema.config, split or "train")
+    records = (
+        read_table(Path(file), columns)
+        if file
+        else _download(name, config or schema.config, split or "train")
+    )
 
     def cleaned() -> Iterable[Located]:
         for where, record in records:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from grideguard.backbone import Tokenizer
 
 
-def cut_to_match(documents: list[Row], attacks: list[Row], tokenizer: "Tokenizer", seed: int = 0) -> list[Row]:
+def cut_to_match(
+    documents: list[Row], attacks: list[Row], tokenizer: "Tokenizer", seed: int = 0
+) -> list[Row]:
     """The start of a different document for each attack, cut to its token count, while documents last."""
     rng = random.Random(seed)
     lengths = [len(tokenizer.encode(attack.text.strip()).ids) for attack in attacks]
@@ -24,7 +26,9 @@ def cut_to_match(documents: list[Row], attacks: list[Row], tokenizer: "Tokenizer
         first = bisect_left(unused, length, key=lambda index: len(ends[index]))
         if length and first < len(unused):
             index = unused.pop(rng.randrange(first, len(unused)))
-            matched.append(replace(documents[index], text=heads[index][: ends[index][length - 1]], malicious=False))
+            matched.append(
+                replace(documents[index], text=heads[index][: ends[index][length - 1]], malicious=False)
+            )
     if attacks and not matched:
         raise InputError("no document is as long as any of the attacks")
     return matched

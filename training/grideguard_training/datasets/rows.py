@@ -14,11 +14,32 @@ from grideguard.errors import InputError
 #: A record, after the words that say where it stands, such as "line 7".
 Located = tuple[str, Mapping[str, Any]]
 
-_TEXT: tuple[str, ...] = ("text", "prompt", "prompt_text", "user_prompt", "user_input", "input", "content", "message", "query")
+_TEXT: tuple[str, ...] = (
+    "text",
+    "prompt",
+    "prompt_text",
+    "user_prompt",
+    "user_input",
+    "input",
+    "content",
+    "message",
+    "query",
+)
 _TEXT += ("question", "instruction", "messages")
-_LABEL: tuple[str, ...] = ("label", "labels", "is_malicious", "malicious", "is_attack", "is_injection", "is_jailbreak", "jailbreak")
+_LABEL: tuple[str, ...] = (
+    "label",
+    "labels",
+    "is_malicious",
+    "malicious",
+    "is_attack",
+    "is_injection",
+    "is_jailbreak",
+    "jailbreak",
+)
 _LABEL += ("verdict", "class", "target", "type", "category")
-_MALICIOUS = "1 true yes y t malicious attack jailbreak injection prompt_injection unsafe adversarial positive"
+_MALICIOUS = (
+    "1 true yes y t malicious attack jailbreak injection prompt_injection unsafe adversarial positive"
+)
 _BENIGN = "0 false no n f benign safe normal regular harmless legit legitimate clean negative"
 _LABELS = dict.fromkeys(_MALICIOUS.split(), True) | dict.fromkeys(_BENIGN.split(), False)
 
@@ -83,7 +104,9 @@ def _rows(cells: dict[str, Any], source: str, columns: Columns) -> Iterator[Row]
     if isinstance(value, list):
         texts = [(turn.text, turn.role) for turn in chat.turns(value)]
         if columns.labelled and len(texts) > 1:
-            raise InputError("one label cannot say which message of a chat is the attack; give a row for each")
+            raise InputError(
+                "one label cannot say which message of a chat is the attack; give a row for each"
+            )
     elif is_blank(value) or isinstance(value, dict | bytes):
         raise InputError(f"the column {name!r} holds no text")
     elif end := optional("context_end"):  # a document followed by the user's question about it
@@ -124,7 +147,9 @@ def _label(value: Any) -> bool:
     if is_blank(value):
         raise InputError("the label is missing")
     if word not in _LABELS:
-        raise InputError(f"the label {str(value)[:40]!r} is not known. Use malicious/benign, 1/0 or true/false")
+        raise InputError(
+            f"the label {str(value)[:40]!r} is not known. Use malicious/benign, 1/0 or true/false"
+        )
     return _LABELS[word]
 
 

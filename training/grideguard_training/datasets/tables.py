@@ -26,7 +26,9 @@ def read_table(path: Path, columns: Columns) -> list[Located]:
             raise InputError("this is a workbook or an archive. Unpack it, or save it as CSV")
         text = raw.decode(json.detect_encoding(raw))
         if suffix == ".txt" and not columns.labelled:
-            return [(f"line {n}", {columns.text_names[0]: line}) for n, line in enumerate(text.splitlines(), 1)]
+            return [
+                (f"line {n}", {columns.text_names[0]: line}) for n, line in enumerate(text.splitlines(), 1)
+            ]
         if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in SUFFIXES and text.lstrip()[:1] in "[{"):
             return list(_json(text, columns))
         return list(_delimited(text, columns))
@@ -104,11 +106,15 @@ def _delimited(text: str, columns: Columns) -> Iterator[Located]:
                 yield f"line {line}", dict(zip(header, cells + [""] * len(header), strict=False))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"the row that starts on line {line} has a stray or unclosed quote: {error}") from None
+        raise InputError(
+            f"the row that starts on line {line} has a stray or unclosed quote: {error}"
+        ) from None
 
 
 def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
 
 
 def _find_header(text: str, columns: Columns) -> tuple[str, int, list[str]]:

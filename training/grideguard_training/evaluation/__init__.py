@@ -1,0 +1,1 @@
+"""Measuring a probe on labelled rows, and writing the page that reports it."""

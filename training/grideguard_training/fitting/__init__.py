@@ -1,0 +1,1 @@
+"""Fitting a probe: examples, folds, linear signals, their mixer, and thresholds."""
