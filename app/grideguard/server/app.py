@@ -5,7 +5,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from grideguard import __version__
-from grideguard.server import routes
+from grideguard.server import gateways, page, routes
 from grideguard.server.errors import ServiceError
 from grideguard.server.middleware import Observer
 from grideguard.server.routing import record, refusal
@@ -24,7 +24,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Observer, service=service)
-    for router in (routes.screening, routes.operations):
+    for router in (routes.screening, *gateways.ROUTERS, routes.operations, page.router):
         app.include_router(router)
     return app
 

@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Request, Response, Security
+from fastapi import APIRouter, Body, Request, Response
 from fastapi.openapi.models import Example
-from fastapi.security import HTTPBearer
 from prometheus_client.exposition import choose_encoder
 
 from grideguard import __version__
@@ -12,7 +11,7 @@ from grideguard.errors import EmptyInputError
 from grideguard.results import Result
 from grideguard.server import guards
 from grideguard.server.errors import ServiceError
-from grideguard.server.routing import ScreeningRoute, context, record, refusal
+from grideguard.server.routing import KEY, ScreeningRoute, context, record, refusal
 from grideguard.server.schemas import (
     EXAMPLE_ATTACK,
     BatchReply,
@@ -23,9 +22,6 @@ from grideguard.server.schemas import (
     Status,
     error_replies,
 )
-
-#: Only describes the key, which gives /docs its Authorize button. `guards.check_key` checks it.
-KEY = Security(HTTPBearer(scheme_name="API key", description="If the service has one.", auto_error=False))
 
 _EXAMPLES = {
     "attack": Example(summary="A prompt", value={"prompt": EXAMPLE_ATTACK}),

@@ -6,10 +6,11 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
 from starlette.requests import ClientDisconnect
 
 from grideguard.errors import GrideguardError
@@ -19,6 +20,9 @@ from grideguard.server.logs import Trace, log, whereabouts
 from grideguard.server.service import Service
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+#: Only describes the key, which gives /docs its Authorize button. `guards.check_key` checks it.
+KEY = Security(HTTPBearer(scheme_name="API key", description="If the service has one.", auto_error=False))
 
 
 def context(request: Request) -> tuple[Service, Trace]:
