@@ -5,7 +5,12 @@ from dataclasses import fields
 from pathlib import Path
 
 from grideguard.errors import InputError
-from grideguard_training.commands.options import DEFAULT_MODEL, add_device_options, positive_int
+from grideguard_training.commands.options import (
+    DEFAULT_MODEL,
+    add_cache_option,
+    add_device_options,
+    positive_int,
+)
 from grideguard_training.experiments.settings import EXPERIMENTS, PRESETS, Settings
 
 
@@ -29,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--seed", type=int, help="default: 0")
     add("--prompt", type=int, metavar="ROW", help="the row, from 0, that single-prompt figures show")
-    add("--cache", type=Path, metavar="DIR", help="where measurements are kept, so that a run can resume")
+    add_cache_option(parser)
     add_device_options(parser)
 
     add = parser.add_argument_group("shuffle and dataset-level").add_argument

@@ -1,0 +1,1 @@
+"""The tests of Robinson, Dey and Chiang, "Token Embeddings Violate the Manifold Hypothesis"."""
