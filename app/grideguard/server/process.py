@@ -61,8 +61,8 @@ class Server(uvicorn.Server):
 
 def serve(settings: Settings) -> None:
     """Serve until a signal comes. The port opens first, so that /health answers while the model loads."""
-    logs.configure(settings.log_level)
     listener = listen(settings.host, settings.port)
+    logs.configure(settings.log_level)
     address, port = listener.getsockname()[:2]
     log(logging.INFO, "listening", host=address, port=port, probe=settings.probe)
     if warning := exposure(address, settings):

@@ -8,6 +8,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from grideguard.chat import DEFAULT_ROLES, ROLES
 from grideguard.errors import GrideguardError
+from grideguard.probe import Probe
 
 if TYPE_CHECKING:
     from grideguard.screener import Screener
@@ -53,6 +54,7 @@ class ModelSettings(BaseSettings):
             raise SettingsError(f"{flag(name) if name in given else variable(name)}: {problem}") from None
 
     def load(self) -> "Screener":
+        Probe.load(self.probe)  # a mistyped or damaged probe fails now, and not after torch's slow import
         from grideguard.screener import Screener
 
         return Screener.load(

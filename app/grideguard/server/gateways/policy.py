@@ -11,7 +11,7 @@ from grideguard.chat import ROLES
 from grideguard.results import Result
 from grideguard.server.errors import ServiceError
 from grideguard.server.routing import KEY, ScreeningRoute, context
-from grideguard.server.schemas import error_replies
+from grideguard.server.schemas import ErrorReply, error_replies
 
 #: A gateway's reply, given the reason to block or None to allow.
 Reply = Callable[[Request, str | None], BaseModel]
@@ -40,6 +40,7 @@ def gateway_router(reply: Reply, blocks_on: frozenset[int]) -> APIRouter:
             return JSONResponse(body.model_dump(exclude_none=True))
 
     errors = {status: text for status, text in error_replies().items() if status not in blocks_on}
+    errors["default"] = {"model": ErrorReply}  # without it FastAPI documents a 422 in its own shape
     return APIRouter(route_class=GatewayRoute, tags=["gateways"], dependencies=[KEY], responses=errors)
 
 

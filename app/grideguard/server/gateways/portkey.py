@@ -45,7 +45,13 @@ async def portkey(request: Request, body: PortkeyRequest) -> PortkeyReply:
 def _rows(call: dict[str, Any]) -> list[Any]:
     """Chat rows from every field that can hold a prompt, so that a decoy in one cannot hide another."""
     fields = [call[name] for name in ("messages", "input", "prompt") if call.get(name)]
-    return [_row(item) for field in fields for item in (field if isinstance(field, list) else [field])]
+    items = [item for field in fields for item in (field if isinstance(field, list) else [field])]
+    return [_row(item) for item in items if not _is_token_ids(item)]
+
+
+def _is_token_ids(item: Any) -> bool:
+    """Embedding clients send these in place of text, and only their provider can read them."""
+    return isinstance(item, int) or (isinstance(item, list) and all(isinstance(part, int) for part in item))
 
 
 def _row(item: Any) -> Any:
