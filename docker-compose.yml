@@ -27,7 +27,8 @@ services:
     ports: ["127.0.0.1:${GRIDEGUARD_PORT:-8000}:8000"]
     volumes: ["cache:/cache"]
     tmpfs: [/tmp]
-    stop_grace_period: 90s
+    # A limit, not a wait: the longest that an accepted request may take.
+    stop_grace_period: 340s
 
   prometheus:
     <<: *hardened

@@ -17,11 +17,11 @@ spec:
         prometheus.io/port: "8000"
         prometheus.io/path: /metrics
     spec:
-      # Otherwise the Service's name yields GRIDEGUARD_PORT=tcp://..., which the server would read as its port.
+      # Otherwise Kubernetes adds GRIDEGUARD_* variables of its own, named after the Service.
       enableServiceLinks: false
       automountServiceAccountToken: false
-      # The drain period, plus time to finish the requests that were accepted.
-      terminationGracePeriodSeconds: 120
+      # A limit, not a wait: the drain period, plus the longest that an accepted request may take.
+      terminationGracePeriodSeconds: 360
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
