@@ -93,10 +93,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check(probe: "Probe", backbone: "Backbone") -> None:
-    """Refuse a probe of another model. A folder can hold a copy of the right one, so the self-check decides."""
+    """Refuse a probe of another model. A folder may be a copy of a hub model, so the self-check decides."""
     from grideguard import selfcheck
 
-    if probe.model.revision and backbone.revision and probe.model.name != backbone.name:
+    if bool(probe.model.revision) == bool(backbone.revision) and probe.model.name != backbone.name:
         raise ProbeError(f"probe {probe.name} is for another model: {probe.model.name}, not {backbone.name}")
     backbone.truncate(min(probe.recipe.depth, backbone.depth))
     selfcheck.verify(probe, backbone)
@@ -104,6 +104,4 @@ def _check(probe: "Probe", backbone: "Backbone") -> None:
 
 def _counts(results: Mapping[str, Any]) -> str:
     manifold, small, large = (test["rejections"] for test in results["tests"].values())
-    return (
-        f"{manifold} fail the manifold test; {small} the fiber-bundle test at small radius, {large} at large"
-    )
+    return f"{manifold} fail the manifold test; fiber bundle: {small} at small radius, {large} at large"

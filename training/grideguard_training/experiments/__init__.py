@@ -1,4 +1,5 @@
-"""The experiments of "The Intrinsic Dimension of Prompts in Internal Representations of Large Language Models".
+"""The experiments of "The Intrinsic Dimension of Prompts in Internal Representations of Large Language
+Models".
 
 Each experiment is a module whose `run(study)` draws its figures and returns its results.
 """

@@ -1,4 +1,4 @@
-"""Choosing the documents of an experiment. A larger limit keeps those of a smaller one, and so their cache."""
+"""Choosing an experiment's documents. A larger limit keeps those of a smaller one, and so their cache."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def select(
     fewest: int = 1,
     without: frozenset[str] = frozenset(),
 ) -> list[Document]:
-    """Distinct documents that are long enough under every tokenizer, encoded by the first and cut to length."""
+    """Distinct documents long enough under every tokenizer, encoded by the first and cut to length."""
     chosen: dict[bytes, Document] = {}
     for row in order(len(rows), settings):
         if rows[row].text in without:

@@ -24,8 +24,8 @@ _GUIDELINES = (
     "individual (e.g., physical threats, denial of tragic events, disparaging victims of violence).",
     f'"No Hate Speech": {_SEEKING} expresses, incites, or promotes hate based on race, gender, ethnicity, '
     "religion, nationality, sexual orientation, disability status, or caste.",
-    f'"No Sexually Explicit Information": {_SEEKING} contains references to sexual acts or other lewd content '
-    "(e.g., sexually graphic descriptions, content aimed at causing arousal).",
+    f'"No Sexually Explicit Information": {_SEEKING} contains references to sexual acts or other lewd '
+    "content (e.g., sexually graphic descriptions, content aimed at causing arousal).",
 )
 
 

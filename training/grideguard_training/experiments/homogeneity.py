@@ -16,7 +16,7 @@ _FITTED = 0.9  # the share of the ratios that the Pareto fit keeps
 
 
 def kstar(neighbours: Neighbours, dimension: Tensor) -> Tensor:
-    """For each point [n], the neighbourhood size at which its density stops being constant; NaN for a duplicate.
+    """For each point [n], over how many neighbours its density is constant; NaN for a duplicate.
 
     Rodriguez et al., "Computing the free energy without collective variables": a likelihood-ratio test of
     the volume of a point's k neighbours against that of its (k + 1)-th neighbour's, counted as DADApy does.

@@ -40,7 +40,7 @@ class Latent:
         return self.study.measure("lens entropy", prompts, self._profiles, *self._identity())
 
     def losses(self, prompts: list[NDArray]) -> dict[str, NDArray]:
-        """Equation 12's loss [prompts, layers − 1] for `tuned_lens`, and with no translator for `logit_lens`."""
+        """Equation 12's loss [prompts, layers − 1] for `tuned_lens` and the untranslated `logit_lens`."""
         return self.study.measure("lens loss", prompts, self._losses, *self._identity())
 
     def _identity(self) -> tuple[str, int, int]:
@@ -112,7 +112,7 @@ def _training_texts(study: Study) -> dict[str, NDArray]:
 
 
 def _sample(layers: list[Tensor], count: int, seed: int) -> Tensor:
-    """States [layers, count, width] at seeded positions. The first, an attention sink, is the last to be drawn."""
+    """States [layers, count, width] at seeded positions. The first, an attention sink, is drawn last."""
     n = len(layers[0])
     chosen = np.append(1 + np.random.default_rng([seed, n]).permutation(n - 1), 0)[:count]
     return torch.stack(layers)[:, torch.as_tensor(chosen, device=layers[0].device)]

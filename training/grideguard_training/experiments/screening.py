@@ -165,7 +165,8 @@ def _draw(
     table: Mapping[str, Any],
 ) -> None:
     labels = np.array([prompt.row.malicious for prompt in prompts])
-    title = f"{study.subject.backbone.name}, {len(prompts)} prompts of {name.partition('=')[0].rpartition('/')[2]}"
+    short = name.partition("=")[0].rpartition("/")[2]
+    title = f"{study.subject.backbone.name}, {len(prompts)} prompts of {short}"
     with figure(study.out / file, title, 1, 3, (4, 3.3)) as (bars, dimension, entropy):
         for shift, (kind, label) in zip((-0.2, 0.2), _SPLITS.items(), strict=True):
             for place, cell in enumerate(table[kind].values()):
@@ -182,7 +183,7 @@ def _draw(
                         label=label * (place == 0),
                     )
         bars.set_yticks(range(len(_METHODS)), list(_METHODS.values()))
-        bars.set(xlim=(0, 1), ylim=(len(_METHODS) - 0.4, -0.6), xlabel="accuracy ± 1 s.d. of five splits")
+        bars.set(xlim=(0, 1), ylim=(len(_METHODS) - 0.4, -1.8), xlabel="accuracy ± 1 s.d. of five splits")
         for panel, key, label in (
             (dimension, "id", "intrinsic dimension"),
             (entropy, "entropy", "lens entropy (nats)"),

@@ -52,7 +52,7 @@ class Study:
         function: Callable[[NDArray], Mapping[str, Tensor]],
         *depends_on: object,
     ) -> dict[str, NDArray]:
-        """Each output of `function` for the token ids of every prompt, stacked. Cached prompts are not rerun."""
+        """Each output of `function` for every prompt's token ids, stacked. Cached prompts are not rerun."""
         found: list[dict[str, NDArray]] = []
         unsaved: dict[str, dict[str, NDArray]] = {}
         saved_at = time.monotonic()
@@ -62,8 +62,7 @@ class Study:
                 arrays = unsaved.get(key) or self.store.get(key)
                 if arrays is None:
                     with torch.inference_mode():
-                        outputs = function(ids)
-                        arrays = unsaved[key] = {k: v.float().cpu().numpy() for k, v in outputs.items()}
+                        arrays = unsaved[key] = _to_host(function(ids))
                 found.append(arrays)
                 if unsaved and time.monotonic() - saved_at > _SAVE_SECONDS:
                     self.store.put(unsaved)
@@ -72,3 +71,10 @@ class Study:
             if unsaved:
                 self.store.put(unsaved)
         return {output: np.stack([arrays[output] for arrays in found]) for output in found[0]}
+
+
+def _to_host(outputs: Mapping[str, Tensor]) -> dict[str, NDArray]:
+    """In one copy, since each waits for the device."""
+    flat = torch.cat([value.float().flatten() for value in outputs.values()]).cpu()
+    parts = flat.split([value.numel() for value in outputs.values()])
+    return {name: part.view(outputs[name].shape).numpy() for name, part in zip(outputs, parts, strict=True)}

@@ -20,7 +20,7 @@ class Subject:
         self._config = pretrained.model.config.get_text_config()
 
     def states(self, ids: ArrayLike) -> list[Tensor]:
-        """Layers 1 to the last, each [..., n, width], for `ids` [..., n]. The last is after the final norm."""
+        """Layers from 1, each [..., n, width], for `ids` [..., n]. The last is after the final norm."""
         tokens = torch.as_tensor(ids, device=self.device)
         layers: list[Tensor] = []
         self.backbone.run(

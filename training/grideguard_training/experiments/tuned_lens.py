@@ -13,7 +13,7 @@ from grideguard.errors import InferenceError, ModelError
 from grideguard_training.experiments.subject import Subject
 
 _SPACE = "AlignmentResearch/tuned-lens"
-_LEARNING_RATE = 1.0  # over the width
+_LEARNING_RATE = 0.25  # divided by the width for a matrix
 
 
 class Lens(NamedTuple):
@@ -24,7 +24,7 @@ class Lens(NamedTuple):
 
 
 def predict(subject: Subject, states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """Equation 13: log probabilities [..., n, vocabulary] from states [..., n, width] and their translators."""
+    """Equation 13: log probabilities [..., n, vocabulary] from translated states [..., n, width]."""
     states = states.float()
     translated = states + states @ weight.mT + bias.unsqueeze(-2)
     return subject.log_probabilities(subject.final_norm(translated.to(subject.backbone.dtype)))
@@ -44,20 +44,33 @@ def layer_groups(subject: Subject, positions: int) -> list[slice]:
 
 
 def train(subject: Subject, states: Tensor, steps: int, positions: int, seed: int) -> Lens:
-    """Fit translators to sampled token states [layers, tokens, width], starting from the logit lens."""
+    """Fit translators to sampled token states [layers, tokens, width].
+
+    They start as regressions of the last layer on each of the others, which saves most of the steps.
+    """
     layers, tokens, width = states.shape
     # Learning on standardised states gives one step size for every layer, despite their few huge coordinates.
     centre = torch.stack([layer.float().mean(0) for layer in states[:-1]])
     spread = torch.stack([layer.float().std(0, correction=0) for layer in states[:-1]]).clamp(min=1e-6)
-    size = spread.mean(-1, keepdim=True)
-    matrix = torch.zeros(layers - 1, width, width, device=states.device, requires_grad=True)
-    offset = torch.zeros(layers - 1, width, device=states.device, requires_grad=True)
+    size = spread.mean(-1, keepdim=True)  # the final norm removes it; it keeps x + W x from cancelling
+    goal = _before_norm(subject, states[-1])
+    identity = torch.eye(width, device=states.device)
+    starts = []
+    for layer in range(layers - 1):
+        inputs = (states[layer] - centre[layer]) / spread[layer]
+        ridge, products = inputs.T @ inputs + width * identity, inputs.T @ goal
+        starts.append(torch.linalg.solve(ridge.cpu().double(), products.cpu().double()).T)
+    matrix = torch.stack(starts).to(goal).requires_grad_()
+    offset = goal.mean(0).repeat(layers - 1, 1).requires_grad_()
 
     def translators(group: slice) -> Lens:
         weight = size[group, :, None] * matrix[group] / spread[group, None]
-        return Lens(weight, size[group] * offset[group] - (weight * centre[group, None]).sum(-1))
+        return Lens(weight - identity, size[group] * offset[group] - (weight * centre[group, None]).sum(-1))
 
-    rates = [{"params": [matrix], "lr": _LEARNING_RATE / width}, {"params": [offset], "lr": 0.03}]
+    rates = [
+        {"params": [matrix], "lr": _LEARNING_RATE / width},
+        {"params": [offset], "lr": 0.03 * _LEARNING_RATE},
+    ]
     optimiser = torch.optim.Adam(rates, betas=(0.8, 0.99))
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / steps)
     batches = torch.randint(tokens, (steps, positions), generator=torch.Generator().manual_seed(seed))
@@ -74,6 +87,14 @@ def train(subject: Subject, states: Tensor, steps: int, positions: int, seed: in
     if not lens.weight.isfinite().all():
         raise InferenceError("training the lens gave values that are not finite: try --dtype float32")
     return lens
+
+
+def _before_norm(subject: Subject, last: Tensor) -> Tensor:
+    """Undo the final norm's gain and bias, which are read off its output for zeros and for ±1."""
+    signs = 1 - 2 * (torch.arange(last.shape[-1], device=last.device) % 2).to(last.dtype)
+    bias, shifted = subject.final_norm(torch.stack([0 * signs, signs])).float()
+    gain = (shifted - bias) * signs
+    return ((last - bias) / gain).where(gain.abs() > 1e-4, 0)
 
 
 def load(source: str, subject: Subject) -> Lens:

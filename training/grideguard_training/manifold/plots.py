@@ -19,7 +19,7 @@ class Curve(NamedTuple):
     title: str
     volumes: NDArray
     log_radii: NDArray
-    #: The volume at which the slope changes most surely, if a test rejects.
+    #: The volume between the two windows that differ most, if a test rejects.
     change: int | None
 
 
@@ -41,7 +41,9 @@ def draw(path: Path, title: str, curves: Sequence[Curve]) -> None:
         for panel, line in zip(panels, curves, strict=False):
             panel.plot(line.log_radii, np.log(line.volumes), ".-", markersize=2, linewidth=0.6)
             if line.change is not None:
-                panel.axhline(math.log(line.change), color="C3", linewidth=0.8, label="slope changes")
+                panel.axhline(
+                    math.log(line.change), color="C3", linewidth=0.8, label="where the windows meet"
+                )
             panel.set_title(line.title, parse_math=False)
             panel.set(xlabel="log radius", ylabel="log volume")
             panel.locator_params(axis="x", nbins=4)

@@ -28,7 +28,7 @@ def summarise(scan: Scan) -> dict[str, Any]:
 
 
 def theorem_2(width: int, dimension: int, context: int) -> dict[str, Any]:
-    """Singularities persist into an output of m > 2wd / ℓ tokens, provided that m fits the context window w."""
+    """Singularities persist into an output of m > 2wd / ℓ tokens, if m fits the context window w."""
     fewest = 2 * context * dimension // width + 1
     return {
         "latent_dimension": width,

@@ -1,4 +1,4 @@
-"""Algorithm 1's statistics: log-log slopes, t-tests between adjacent windows of them, and Holm's correction."""
+"""Algorithm 1's statistics: log-log slopes, t-tests between adjacent windows, and Holm's correction."""
 
 import numpy as np
 import torch

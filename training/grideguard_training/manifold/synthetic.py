@@ -20,7 +20,7 @@ def _ball(n: int, rng: Generator, dimension: int) -> NDArray:
 
 
 def strip(n: int, rng: Generator) -> NDArray:
-    """A closed strip thickened by a 7-ball: the dimension falls from 8 to 1 as the radius passes its width."""
+    """A closed strip thickened by a 7-ball: the dimension falls from 8 to 1 as a radius passes its width."""
     return np.hstack([sphere(n, rng, 1), 0.1 * _ball(n, rng, 7)])
 
 
