@@ -30,18 +30,19 @@ def test_surprisal_logits_and_final_norm_are_the_models_own(architecture, tmp_pa
     torch.testing.assert_close(normed[0], output.hidden_states[-1])
 
 
-def test_training_lowers_the_loss_on_held_out_tokens(subject):
-    rng = np.random.default_rng(0)
-    seen, unseen = (
-        torch.stack(subject.states(rng.integers(512, size=(n, 64)))).flatten(1, 2) for n in (16, 2)
-    )
-    lens = tuned_lens.train(subject, seen, steps=60, positions=64, seed=0)
+def test_training_learns_to_undo_a_change_of_basis(subject):
+    torch.manual_seed(0)
+    final = torch.randn(600, 32)
+    earlier = [final @ torch.linalg.qr(torch.randn(32, 32)).Q * scale + scale for scale in (0.1, 1, 100)]
+    seen, unseen = torch.stack([*earlier, subject.final_norm(final)]).split(500, dim=1)
     target = subject.log_probabilities(unseen[-1])
-    tuned, plain = (
-        tuned_lens.divergence(target, tuned_lens.predict(subject, unseen[:-1], *translators))
-        for translators in (lens, map(torch.zeros_like, lens))
-    )
-    assert (tuned >= 0).all() and tuned[0] < 0.9 * plain[0] and tuned.sum() < plain.sum()
+
+    def loss(translators):
+        return tuned_lens.divergence(target, tuned_lens.predict(subject, unseen[:-1], *translators))
+
+    short, long = (tuned_lens.train(subject, seen, steps, positions=64, seed=0) for steps in (1, 60))
+    assert (loss(short) < 0.05 * loss(map(torch.zeros_like, short))).all()
+    assert (loss(long) < 0.5 * loss(short)).all()
 
 
 def publish(folder, layers=4, name="someone/tiny"):
