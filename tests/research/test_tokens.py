@@ -30,9 +30,8 @@ def test_planted_tokens_are_found_plotted_and_written_into_the_probe(train, plan
     assert irregular.items() <= {i: backbone.tokenizer.decode([i]) for i in PLANTED}.items()
     assert len(irregular) == results["tests"]["fiber_small"]["rejections"] >= 30
     assert results["points"] == len(backbone.tokenizer.pretrained) < backbone.vocabulary
-    assert {"change": {"raw_slopes": True}, "manifold": 0, "fiber_small": 0, "fiber_large": 0} in results[
-        "sensitivity"
-    ]
+    counts = {str(row["change"]): row["fiber_small"] for row in results["sensitivity"]}
+    assert counts["{'alpha': 1e-06}"] < counts["{}"] == len(irregular) <= counts["{'alpha': 0.05}"]
     assert results["theorem_2"]["small"]["bounding_dimension"] == round(
         results["dimension_quartiles"]["small"][1]
     )
