@@ -47,7 +47,12 @@ def test_the_printed_curl_works_and_sigterm_exits_with_0(tiny_probe):
         process.terminate()
         log = process.stderr.read()
         assert process.wait(PATIENCE) == 0
-    assert [json.loads(line)["event"] for line in log.splitlines()] == ["ready", "request", "stopped"]
+    assert [json.loads(line)["event"] for line in log.splitlines()] == [
+        "ready",
+        "request",
+        "draining",
+        "stopped",
+    ]
     assert "s3cret" not in log
 
 

@@ -118,6 +118,7 @@ def test_health_answers_while_the_model_loads(start):
     replica.finish_loading.set()
     until(lambda: replica.get("/ready").status_code == 200)
     assert replica.get("/health").json() == {"status": "ok"}
+    assert replica.client.head("/health").status_code == replica.client.head("/ready").status_code == 200
     assert replica.metric("ready") == 1
 
 

@@ -196,21 +196,30 @@ def test_the_cache_forgets_the_least_recently_used(entries, kept):
     assert [cache.get(key) is not None for key in keys] == kept
 
 
-def test_no_text_is_kept_after_its_request(start, tiny_screener):
-    replica, passages = start(), []
+@pytest.fixture
+def no_cycle_collection():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_cycle_collection")
+def test_no_text_outlives_its_request_whether_answered_refused_or_left(start, tiny_screener):
+    replica, passages = start(max_tokens=200, queue_tokens=200), []
 
     def prepare(*arguments):
         passages.append(weakref.ref(passage := tiny_screener.prepare(*arguments)))
         return passage
 
     replica.model.prepare = prepare
-    for seed in range(20):
-        replica.screen(f"marker {prose(10 + 10 * seed, seed)} {ATTACK}")
-
-    def released():
-        gc.collect()
-        return not any(passage() for passage in passages)
-
-    until(released)
-    assert len(passages) == len(replica.service._cache._results) == 20
-    assert "marker" not in repr(list(replica.service._cache._results.items()))
+    held, leaving = replica.hold(f"marker {ATTACK}"), replica.enqueue(prose(150))
+    assert failure(replica.screen(prose(150, 1))) == (503, "overloaded")
+    assert replica.post("/screen/batch", {"prompts": [prose(150, 2), prose(150, 3)]}).status_code == 413
+    leaving.close()
+    until(lambda: replica.queued() == 0)
+    replica.model.gate.set()
+    assert answer(held).json()["verdict"] == "malicious"
+    assert len(passages) == 4
+    until(lambda: not any(passage() for passage in passages))
+    (cached,) = replica.service._cache._results.items()
+    assert "marker" not in repr(cached)

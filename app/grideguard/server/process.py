@@ -1,5 +1,6 @@
 """A replica's life: listen, load, serve, drain, exit."""
 
+import gc
 import ipaddress
 import json
 import logging
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from grideguard.screener import Screener
 
 _LAST_PASS_SECONDS = 5.0
+# The model thread gives up the GIL in every torch call, and waits this long for it if another thread is busy.
+_SWITCH_SECONDS = 0.0005
 
 
 class Server(uvicorn.Server):
@@ -46,6 +49,7 @@ class Server(uvicorn.Server):
         )
         self._service = service
         self._serve_until = float("inf")
+        self._announced = False
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """SIGTERM drains. Ctrl-C does not wait for that, and a second one abandons the accepted requests."""
@@ -56,6 +60,9 @@ class Server(uvicorn.Server):
         self._serve_until = min(self._serve_until, time.monotonic() + drain)
 
     async def on_tick(self, counter: int) -> bool:
+        if self._service.draining and not self._announced:  # here, since a signal handler must not log
+            self._announced = True
+            log(logging.INFO, "draining", in_progress=self._service.in_progress)
         return await super().on_tick(counter) or time.monotonic() >= self._serve_until
 
 
@@ -67,6 +74,7 @@ def serve(settings: Settings) -> None:
     log(logging.INFO, "listening", host=address, port=port, probe=settings.probe)
     if warning := exposure(address, settings):
         log(logging.WARNING, "no_api_key", message=warning)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     service = Service(settings)
     server = Server(service)
 
@@ -74,6 +82,8 @@ def serve(settings: Settings) -> None:
         if loaded.exception():
             server.should_exit = True
         else:
+            gc.collect()
+            gc.freeze()  # or every full collection would stop all threads to walk torch's and transformers' objects
             log(logging.INFO, "ready", probe=loaded.result().probe.identity, shadow=settings.shadow)
             print(welcome(address, port, settings), flush=True)
 

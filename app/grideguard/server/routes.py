@@ -72,6 +72,7 @@ async def screen_batch(request: Request, body: BatchRequest) -> BatchReply:
     return BatchReply(results=[result or blank() for result in results])
 
 
+@operations.head("/health", response_model=Status, include_in_schema=False)
 @operations.get("/health", response_model=Status, responses=error_replies(503))
 async def health(request: Request) -> Status | Response:
     """Liveness: 200 unless the model is broken or hangs."""
@@ -81,6 +82,7 @@ async def health(request: Request) -> Status | Response:
     return Status(status="loading" if error else "ok")
 
 
+@operations.head("/ready", response_model=Status, include_in_schema=False)
 @operations.get("/ready", response_model=Status, responses=error_replies(503))
 async def ready(request: Request) -> Status | Response:
     """Readiness: 200 while this replica should be sent traffic."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import traceback
 from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
@@ -66,7 +67,11 @@ class ScreeningRoute(APIRoute):
             try:
                 return await _guarded(endpoint, request)
             except Exception as error:
-                return self.refuse(request, record(request, error))
+                known = record(request, error)
+                # The frames form a cycle with the error, which would keep each refused body in memory.
+                traceback.clear_frames(error.__traceback__)
+                error.__traceback__ = error.__context__ = None
+                return self.refuse(request, known)
 
         return handle
 

@@ -4,10 +4,12 @@ import logging
 import math
 import threading
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from grideguard.errors import InferenceError
@@ -104,11 +106,13 @@ class Scheduler:
                 raise ServiceError("overloaded", "the queue is full", min(max(wait, 1), _LONGEST_RETRY))
             self._backlog.add(job, pieces)
             self._changed.notify()
-        job.done.add_done_callback(lambda _: self._withdraw(job))
+        # Weakly, or the job's texts would stay in memory until Python next looks for cycles.
+        job.done.add_done_callback(partial(self._withdraw, weakref.ref(job)))
 
-    def _withdraw(self, job: Job) -> None:
-        with self._changed:
-            self._backlog.drop(job)
+    def _withdraw(self, reference: weakref.ref[Job], _done: Future[None]) -> None:
+        if job := reference():
+            with self._changed:
+                self._backlog.drop(job)
 
     def _run(self) -> None:
         try:

@@ -34,7 +34,7 @@ class Service:
         self.in_progress = 0
         self._cache = ResultCache(settings.cache_entries)
         # Small bodies have a thread of their own, so that they never wait while large ones are tokenised.
-        self._small, self._large = (ThreadPoolExecutor(1, name) for name in ("small", "large"))
+        self._small, self._large = ThreadPoolExecutor(1, "small"), ThreadPoolExecutor(2, "large")
         self.metrics.queue_capacity.set(settings.queue_tokens)
         self.metrics.queue_tokens.set_function(lambda: self.scheduler.queued_tokens)
         self.metrics.ready.set_function(lambda: not (self.draining or self.obstacle()))

@@ -36,7 +36,7 @@ function showEvidence(prompt, evidence) {
   const mark = document.createElement("mark");
   mark.textContent = piece(evidence.start, evidence.end);
   $("evidence").replaceChildren(piece(0, evidence.start), mark, piece(evidence.end));
-  $("evidence").scrollTop = mark.offsetTop - 60;
+  $("evidence").scrollTop = mark.offsetTop - 80;
 }
 
 function showProfile({ profile, tokens }, reference) {
