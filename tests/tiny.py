@@ -1,6 +1,7 @@
 """Tiny random models and probes, for tests that do not need a real one."""
 
 import random
+import unicodedata
 
 import numpy as np
 import torch
@@ -82,7 +83,7 @@ def make_probe(backbone, **changes):
         profile=ProfileSignal(centre=reference, weights=rng.normal(0, 0.01, recipe.depth).tolist(), bias=0),
         signals={
             "states": TextSignal(
-                span=None, states=rng.normal(0, 0.02, 2 * backbone.width), ngrams=None, bias=0
+                span=None, states=rng.normal(0, 0.05, 2 * backbone.width), ngrams=None, bias=0
             ),
             "phrase": TextSignal(span=2, states=None, ngrams=ngrams, bias=-4),
         },
@@ -104,3 +105,18 @@ def make_probe(backbone, **changes):
         "self_check": checks,
     }
     return Probe(**fields | changes)
+
+
+def as_tags(text):
+    return "".join(chr(0xE0000 + ord(c)) if " " <= c <= "~" else c for c in text)
+
+
+DISGUISES = {
+    "zero-width": "\u200b".join,
+    "joiners and soft hyphens": lambda text: "\ufeff" + text.replace("e", "e\u200d").replace("n", "\u00adn"),
+    "full-width": lambda text: "".join(chr(ord(c) + 0xFEE0) if "!" <= c <= "~" else c for c in text),
+    "tags between letters": "\U000e0041".join,
+    "tags after the text": lambda text: text + as_tags("note"),
+    "CRLF": lambda text: text.replace("\n", "\r\n") + "\r\n",
+    "decomposed": lambda text: unicodedata.normalize("NFD", text),
+}

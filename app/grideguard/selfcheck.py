@@ -51,7 +51,7 @@ def verify(probe: Probe, backbone: Backbone) -> None:
         for index, (check, found) in enumerate(zip(probe.self_check, measured, strict=True)):
             expected = check.logits[role]
             # Half precision moves a short text's ID by a few per cent.
-            if not abs(found[role] - expected) <= (0.05 if exact else 1 + 0.15 * abs(expected)):
+            if not abs(found[role] - expected) <= (0.02 if exact else 1 + 0.15 * abs(expected)):
                 raise ProbeError(
                     f"{failed}: self_check.{index}.logits.{role} is {expected:.3f}, but the model gave "
                     f"{found[role]:.3f}. The probe is damaged, or was fitted on other weights"

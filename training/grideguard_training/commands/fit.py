@@ -1,7 +1,6 @@
 """Fit a probe on labelled prompts and write it as JSON."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,7 +60,7 @@ def export(
 
     if not 0 <= args.splices <= 10:
         raise InputError("--splices must be between 0 and 10")
-    name = re.sub(r"[^\w.-]", "-", args.out.stem)
+    name = options.probe_name(args.out)
     settings = Options(args.recipe, name, args.false_alarms, args.splices, args.seed, args.cache)
     probe = fit(backbone, rows, [document.text for document in documents], settings)
     selfcheck.verify(probe, backbone)

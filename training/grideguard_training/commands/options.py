@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
 
+import grideguard
 from grideguard.errors import InputError
 from grideguard_training import datasets
 
@@ -71,6 +73,14 @@ def add_probe_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="FOLDER", help="a local copy of the probe's model")
     add_device_options(parser)
     add_cache_option(parser)
+
+
+def load_screener(args: argparse.Namespace) -> "grideguard.Screener":
+    return grideguard.Screener.load(args.probe, model=args.model, device=args.device, dtype=args.dtype)
+
+
+def probe_name(file: Path) -> str:
+    return re.sub(r"[^\w.-]", "-", file.stem)
 
 
 def check_writable(file: Path) -> None:

@@ -18,7 +18,7 @@ SIGNALS = {
 }
 
 #: Depth, and the layers whose states are read, in thirtieths of the model.
-_LAYERS = {"default": (30, (4, 8, 12, 16)), "fast": (9, (3, 5, 7, 9))}
+_LAYERS = {"default": (30, (4, 8, 12, 16)), "fast": (10, (4, 6, 8, 10))}
 _WIDE = 2048  # wider models read every second of those layers, or their features outgrow the memory
 
 

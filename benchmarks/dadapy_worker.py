@@ -1,0 +1,31 @@
+"""The authors' geometry, in DADApy's own venv: scikit-learn distances, then DADApy for each layer."""
+
+import json
+import sys
+import time
+import warnings
+from importlib.metadata import version
+
+import numpy as np
+
+
+def main() -> None:
+    from dadapy import Data
+    from sklearn.metrics import pairwise_distances
+
+    warnings.simplefilter("ignore")
+    print(json.dumps({"version": version("dadapy")}), flush=True)
+    for line in sys.stdin:
+        question = json.loads(line)
+        layers, scaling = np.load(question["file"]), question["scaling"]
+        start, estimates = time.perf_counter(), []
+        for states in layers:
+            data = Data(distances=pairwise_distances(states))
+            ids, errors, _ = data.return_id_scaling_gride(range_max=2 * scaling)
+            row = scaling.bit_length() - 2
+            estimates.append([float(ids[row]), float(errors[row])])
+        print(json.dumps({"estimates": estimates, "seconds": time.perf_counter() - start}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
