@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from grideguard.errors import InputError
 from grideguard_training.commands.options import (
@@ -53,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def resolve(args: argparse.Namespace) -> Settings:
     """The preset's settings, under those that were given as flags."""
     given = {f.name: value for f in fields(Settings) if (value := getattr(args, f.name)) is not None}
-    chosen = {"models": (DEFAULT_MODEL,)} | PRESETS[args.preset][args.experiment]
+    chosen: dict[str, Any] = {"models": (DEFAULT_MODEL,)} | PRESETS[args.preset][args.experiment]
     if "data" in given:
         chosen.pop("prompt", None)  # a preset's row number means nothing in other data
     chosen |= {name: tuple(dict.fromkeys(v)) if isinstance(v, list) else v for name, v in given.items()}

@@ -64,7 +64,7 @@ def run(study: Study) -> dict[str, Any]:
             for kind, points in zip(_KINDS, _project(pair, settings.seed), strict=True):
                 by_layer(profiles, summary[kind]["id"][1], label=kind)
                 scales.semilogx(summary["scalings"], summary[kind]["id"][:, layer - 1], ".-", base=2)
-                plane.scatter(*points.T, s=5, alpha=0.7, linewidths=0)
+                plane.scatter(points[:, 0], points[:, 1], s=5, alpha=0.7, linewidths=0)
             profiles.set(title=f"{level} level, {summary['points']} points", ylabel="ID at range scaling 4")
             scales.set(title=f"layer {layer}", xlabel="range scaling", ylabel="ID")
             plane.set(title=f"t-SNE of layer {layer}", xticks=[], yticks=[])

@@ -56,7 +56,7 @@ def scan(cloud: Cloud, settings: Settings, store: Store | None = None) -> Scan:
     variations = settings.variations()
     # The level does not change a p-value.
     runs = list(dict.fromkeys([settings, *(replace(s, alpha=settings.alpha) for _, s in variations)]))
-    content = hashlib.sha256(cloud.points.cpu().contiguous().view(torch.uint8).numpy()).hexdigest()
+    content = hashlib.sha256(cloud.points.cpu().contiguous().view(torch.uint8).numpy().data).hexdigest()
     identity = (_VERSION, content, cloud.points.shape, [asdict(run) | {"alpha": None} for run in runs])
     chunks = []
     with tqdm(total=len(cloud.points), desc="testing", unit="point", mininterval=1) as progress:
