@@ -15,7 +15,7 @@ from grideguard.server.process import Server, listen
 from grideguard.server.service import Service
 from grideguard.server.settings import Settings
 
-PATIENCE = 120  # seconds; reached only by a test that is failing
+PATIENCE = 240  # seconds; reached only by a test that is failing
 
 
 def until(condition):

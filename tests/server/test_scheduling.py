@@ -44,6 +44,23 @@ def test_a_full_queue_refuses_while_health_answers(start):
     assert [answer(request).status_code for request in accepted] == [200, 200]
 
 
+def test_a_full_queue_refuses_without_tokenising_and_still_answers_from_the_cache(start):
+    replica = start(queue_tokens=100)
+    replica.screen(ATTACK)
+    replica.hold()
+    replica.enqueue(prose(150))
+    replica.model.prepare = None
+    assert failure(replica.screen(prose(50))) == (503, "overloaded")
+    assert replica.screen(ATTACK).json()["verdict"] == "malicious"
+
+
+def test_a_busy_service_still_tells_a_text_that_it_is_past_the_limit(start):
+    replica = start(queue_tokens=2000, max_tokens=1000)
+    replica.hold()
+    replica.enqueue(prose(150))
+    assert failure(replica.screen(prose(20_000))) == (413, "too_many_tokens")
+
+
 def test_requests_in_progress_are_bounded(start):
     replica = start(max_requests=1)
     held = replica.hold()
@@ -205,7 +222,7 @@ def no_cycle_collection():
 
 @pytest.mark.usefixtures("no_cycle_collection")
 def test_no_text_outlives_its_request_whether_answered_refused_or_left(start, tiny_screener):
-    replica, passages = start(max_tokens=200, queue_tokens=200), []
+    replica, passages = start(max_tokens=200, queue_tokens=300), []
 
     def prepare(*arguments):
         passages.append(weakref.ref(passage := tiny_screener.prepare(*arguments)))
@@ -213,8 +230,8 @@ def test_no_text_outlives_its_request_whether_answered_refused_or_left(start, ti
 
     replica.model.prepare = prepare
     held, leaving = replica.hold(f"marker {ATTACK}"), replica.enqueue(prose(150))
-    assert failure(replica.screen(prose(150, 1))) == (503, "overloaded")
-    assert replica.post("/screen/batch", {"prompts": [prose(150, 2), prose(150, 3)]}).status_code == 413
+    assert failure(replica.screen("x" * 190)) == (503, "overloaded")
+    assert replica.post("/screen/batch", {"prompts": ["y" * 150, "z" * 150]}).status_code == 413
     leaving.close()
     until(lambda: replica.queued() == 0)
     replica.model.gate.set()

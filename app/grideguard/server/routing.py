@@ -99,7 +99,7 @@ async def _guarded(endpoint: Handler, request: Request) -> Response:
         raise ServiceError("overloaded", f"{settings.max_requests} requests are already in progress")
 
     async def answer(body: bytes) -> Response:
-        parsed = await service.offload(trace, partial(guards.parse_json, body, settings.max_json_depth))
+        parsed = await service.parse(trace, partial(guards.parse_json, body, settings.max_json_depth))
         return await endpoint(_ParsedRequest(request, body, parsed))
 
     service.in_progress += 1

@@ -96,14 +96,18 @@ class Scheduler:
             return "the model thread has ended"
         return None
 
+    def check_room(self, tokens: int) -> None:
+        queued = self._backlog.tokens
+        excess = queued + tokens - self._settings.queue_tokens
+        # An empty queue takes anything, or a request within the limits might never be admitted.
+        if excess > 0 and queued:
+            wait = math.ceil(min(excess, queued) * self._seconds_per_token)
+            raise ServiceError("overloaded", "the queue is full", min(max(wait, 1), _LONGEST_RETRY))
+
     def submit(self, job: Job) -> None:
         pieces = [_Piece(text, window) for text in job.texts for window in text.passage.windows]
         with self._changed:
-            excess = self._backlog.tokens + sum(map(len, pieces)) - self._settings.queue_tokens
-            # An empty queue takes anything, or a request within the limits might never be admitted.
-            if excess > 0 and self._backlog.tokens:
-                wait = math.ceil(min(excess, self._backlog.tokens) * self._seconds_per_token)
-                raise ServiceError("overloaded", "the queue is full", min(max(wait, 1), _LONGEST_RETRY))
+            self.check_room(sum(map(len, pieces)))
             self._backlog.add(job, pieces)
             self._changed.notify()
         # Weakly, or the job's texts would stay in memory until Python next looks for cycles.

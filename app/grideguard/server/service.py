@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SMALL_BODY = 32_768  # bytes
+_CHARACTERS_A_TOKEN = 5
 
 
 class Service:
@@ -52,8 +53,11 @@ class Service:
             raise error
         return self.scheduler.loaded.result()
 
-    async def offload(self, trace: Trace, work: Callable[[], T]) -> T:
-        """Do work that grows with the request's size away from the event loop."""
+    async def parse(self, trace: Trace, work: Callable[[], T]) -> T:
+        """Read a large body away from the event loop. A small one takes less time than changing threads."""
+        return work() if trace.body_bytes <= _SMALL_BODY else await self._offload(trace, work)
+
+    async def _offload(self, trace: Trace, work: Callable[[], T]) -> T:
         pool = self._small if trace.body_bytes <= _SMALL_BODY else self._large
         return await asyncio.get_running_loop().run_in_executor(pool, work)
 
@@ -71,7 +75,7 @@ class Service:
         self, trace: Trace, messages: Sequence[Mapping[str, Any]], roles: Sequence[str] | None = None
     ) -> Result:
         probe = self.screener().probe
-        turns = await self.offload(trace, partial(chat.turns, messages, roles or self.settings.roles))
+        turns = await self.parse(trace, partial(chat.turns, messages, roles or self.settings.roles))
         if turns:
             result = chat.combine(turns, await self._screen(trace, [(t.role, t.text) for t in turns]))
         else:
@@ -84,7 +88,7 @@ class Service:
     async def _screen(self, trace: Trace, texts: Sequence[tuple[str, str]]) -> list[Result]:
         screener = self.screener()
         started = time.perf_counter()
-        keys, results, fresh = await self.offload(trace, partial(self._prepare, screener, texts))
+        keys, results, fresh = await self._offload(trace, partial(self._prepare, screener, texts))
         seconds = {"tokenize": time.perf_counter() - started}
 
         def deliver(text: Text, result: Result) -> None:
@@ -121,6 +125,9 @@ class Service:
             if key not in fresh and (result := known.get(key) or self._cache.get(key)):
                 known[key] = result
             elif key not in fresh:
+                # A low guess, which spares a flood its tokenising. It stops at one window, so that a text
+                # past the limit is still told so, and is not let through by a gateway as an outage.
+                self.scheduler.check_room(min(len(text) // _CHARACTERS_A_TOKEN, screener.probe.recipe.window))
                 try:
                     fresh[key] = Text(key, role, screener.prepare(text, room))
                 except TooManyTokensError:
