@@ -38,7 +38,7 @@ def plot(history: History, phases: Sequence[Phase], path: Path) -> None:
     drift = history.series("job:grideguard_drift:max15m")
     top = 1.15 * max(1.3, np.nanmax(drift))
     alert.plot(minutes, drift, color="black", linewidth=2, label="drift")
-    alert.axhline(1, color="tab:red", linestyle="--", label="threshold")
+    alert.axhline(history.threshold(), color="tab:red", linestyle="--", label="threshold")
     for state, colour in (("pending", "gold"), ("firing", "tab:red")):
         active = minutes[history.alert(state)]
         if active.size:

@@ -53,5 +53,11 @@ class History:
         """[layers, minutes]"""
         return np.stack([values for _, values in sorted(self.rows(query), key=lambda r: int(r[0]["layer"]))])
 
+    def threshold(self) -> float:
+        """The drift figure above which the loaded alert may fire."""
+        rules = [rule for group in self.prometheus.api("rules")["groups"] for rule in group["rules"]]
+        (query,) = [rule["query"] for rule in rules if rule["name"] == "GrideguardDrift"]
+        return float(query.partition(" > ")[2].split()[0])
+
     def alert(self, state: str) -> NDArray[np.bool_]:
         return self.series(f'ALERTS{{alertname="GrideguardDrift",alertstate="{state}"}}') == 1

@@ -10,7 +10,7 @@ from pathlib import Path
 EXAMPLES = [Path(str(resources.files("grideguard_training") / "examples" / "benign.jsonl"))]
 
 _FEWEST_WORDS = 10  # a shorter prompt may have no profile
-_MOST_CHARACTERS = 3000  # about one window
+_MOST_CHARACTERS = 1200  # keeps a run on the CPU to minutes
 
 
 def benign_prompts(files: Sequence[Path], seed: int = 0) -> list[str]:

@@ -34,7 +34,7 @@ groups:
           )
       # Traffic that has always been unlike the reference, such as nothing but documents, is not drifting.
       - alert: GrideguardDrift
-        expr: job:grideguard_drift:max15m > 1 unless job:grideguard_change:max15m < 0.5
+        expr: job:grideguard_drift:max15m > 0.8 unless job:grideguard_change:max15m < 0.5
         for: 5m
         labels:
           severity: warning

@@ -53,7 +53,7 @@ def test_the_rules_and_the_autoscaler_read_only_exported_metrics(recording):
 
 @pytest.mark.parametrize("phase", [ORDINARY, SHORTER], ids=lambda phase: phase.name)
 def test_ordinary_traffic_is_judged_and_leaves_the_alert_quiet(history, phase):
-    assert history.series("job:grideguard_drift:max15m")[phase.end - 1] < 1
+    assert history.series("job:grideguard_drift:max15m")[phase.end - 1] < history.threshold()
     assert not (history.alert("pending") | history.alert("firing"))[phase.minutes].any()
 
 

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sysconfig
 
 import pytest
 
@@ -72,3 +73,14 @@ def test_a_second_replica_waits_and_serves_the_first_one_s_probe(start, probe):
         assert not probe.exists()
         probe.write_text("fitted by the first")
     assert second.communicate()[0] == "fitted by the first"
+
+
+@pytest.mark.integration
+def test_the_real_command_reuses_a_probe_with_a_missing_extra_folder(need, request, start, probe):
+    need("flock")
+    tiny_model, tiny_probe = map(request.getfixturevalue, ["tiny_model", "tiny_probe"])
+    shutil.copy(tiny_probe, probe)
+    path = f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"
+    process = start("echo", "serving", PATH=path, FIT_MODEL=str(tiny_model), FIT_EXTRA=f"{probe.parent}/none")
+    assert process.communicate()[0].endswith("serving\n")
+    assert probe.read_bytes() == tiny_probe.read_bytes()

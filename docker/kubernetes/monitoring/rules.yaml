@@ -33,7 +33,7 @@ spec:
               and job_layer:grideguard_profiles:increase15m >= 100
             )
         - alert: GrideguardDrift
-          expr: job:grideguard_drift:max15m > 1 unless job:grideguard_change:max15m < 0.5
+          expr: job:grideguard_drift:max15m > 0.8 unless job:grideguard_change:max15m < 0.5
           for: 5m
           labels:
             severity: warning

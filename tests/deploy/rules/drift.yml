@@ -19,7 +19,7 @@ tests:
         values: 0+4x90
     alert_rule_test:
       - {eval_time: 20m, alertname: GrideguardDrift}
-      - {eval_time: 30m, alertname: GrideguardDrift}
+      - {eval_time: 29m, alertname: GrideguardDrift}
       - eval_time: 40m
         alertname: GrideguardDrift
         exp_alerts:
