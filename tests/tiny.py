@@ -87,7 +87,7 @@ def make_probe(backbone, **changes):
             ),
             "phrase": TextSignal(span=2, states=None, ngrams=ngrams, bias=-4),
         },
-        mixer=Mixer(tokens=[1], gains={"profile": [1], "states": [1], "phrase": [1], "baseline": [-1]}),
+        mixers=[Mixer(gains={"profile": 1, "states": 1, "phrase": 1}, tokens=[1], baseline=[-1])],
         window_penalty=0.5,
         threshold=0.7,
     )

@@ -1,4 +1,4 @@
-"""The logistic probe for one kind of text: linear signals, each with a gain that depends on length."""
+"""The logistic probe for one kind of text: linear signals, and the gains that add them up."""
 
 import base64
 import math
@@ -84,9 +84,14 @@ class TextSignal(Record):
 
 
 class Mixer(ByLength):
-    """The gain of each signal, and the intercept under the name `baseline`, by window length."""
+    """A gain for each signal that it reads, and an intercept by window length."""
 
-    gains: dict[str, list[float]]
+    gains: dict[str, float]
+    baseline: list[float]
+
+    def contributions(self, values: dict[str, float], tokens: int) -> dict[str, float]:
+        terms = {name: self.gains.get(name, 0) * value for name, value in values.items()}
+        return terms | {BASELINE: float(knot_weights(self.tokens, tokens) @ self.baseline)}
 
 
 class Judgement(NamedTuple):
@@ -103,28 +108,27 @@ class Judgement(NamedTuple):
 class Head(Record):
     profile: ProfileSignal
     signals: dict[str, TextSignal]
-    mixer: Mixer
+    #: The highest decides. One that reads spans alone keeps benign padding from outvoting an attack.
+    mixers: list[Mixer] = Field(min_length=1)
     #: Times log(windows), taken off each window's logit, so that more windows bring no more false alarms.
     window_penalty: float = Field(ge=0)
     threshold: float = Field(gt=0, le=1)
 
     @model_validator(mode="after")
-    def _every_signal_has_gains(self) -> Self:
-        names, knots = {PROFILE, *self.signals, BASELINE}, len(self.mixer.tokens)
-        if {name: len(gains) for name, gains in self.mixer.gains.items()} != dict.fromkeys(names, knots):
-            raise ValueError(f"mixer.gains needs {knots} values for each of {sorted(names)}")
+    def _mixers_fit(self) -> Self:
+        for mixer in self.mixers:
+            if not mixer.gains.keys() <= {PROFILE, *self.signals} or len(mixer.baseline) != len(mixer.tokens):
+                raise ValueError(
+                    "mixers need gains for known signals, and a baseline for each of their tokens"
+                )
         return self
 
     def judge(self, features: "Features", windows: int = 1) -> Judgement:
         """Score one window of a text that has `windows` of them."""
         spans = {name: signal.scores(features) for name, signal in self.signals.items()}
-        values = {
-            PROFILE: self.profile.score(features),
-            **{n: s.max() for n, s in spans.items()},
-            BASELINE: 1.0,
-        }
-        weights = knot_weights(self.mixer.tokens, features.tokens)
-        contributions = {name: float(weights @ self.mixer.gains[name] * v) for name, v in values.items()}
+        values = {PROFILE: self.profile.score(features)} | {name: float(s.max()) for name, s in spans.items()}
+        mixed = [mixer.contributions(values, features.tokens) for mixer in self.mixers]
+        contributions = max(mixed, key=lambda terms: sum(terms.values()))
         contributions[BASELINE] -= self.window_penalty * math.log(windows)
         return Judgement(contributions, *self._locate(spans, len(features.sizes)))
 

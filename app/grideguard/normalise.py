@@ -10,13 +10,16 @@ import regex
 _SURROGATE = regex.compile(r"[\ud800-\udfff]")
 _INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1f\x7f]"
 _TAG = regex.compile(r"[\U000e0020-\U000e007e]")
+_MARK = r"[\P{ccc=0}\p{NFC_QC=M}]"
+# Runs are matched whole, so that megabytes of one character cost one step.
 _SUSPECT = regex.compile(
     r"(?P<flag>(?<=\U0001f3f4)[\U000e0030-\U000e0039\U000e0061-\U000e007a]{3,6}\U000e007f)"
     rf"|(?P<invisible>{_INVISIBLE}+)"
-    rf"|(?P<newline>\r(?:{_INVISIBLE}*\n)?)"
-    rf"|[^\r\n](?:{_INVISIBLE}*+[\P{{ccc=0}}\p{{NFC_QC=M}}]){{1,30}}"  # a letter with marks to compose or order
-    r"|\p{NFKC_QC=N}"
+    rf"|[^\r\n](?:{_INVISIBLE}*+{_MARK}){{1,30}}"  # a letter with marks to compose or order
+    rf"|\r(?:{_INVISIBLE}{{1,2}}(?=\n))?[\r\n]*"
+    rf"|\p{{NFKC_QC=N}}{{1,32}}{_MARK}{{0,30}}"
 )
+_RETURN = regex.compile(r"\r\n?")
 _INVISIBLES = regex.compile(_INVISIBLE)
 _WORD_OF_TAGS = 3  # a shorter run of tag characters is noise between letters, not a hidden word
 _SENTENCE_OF_TAGS = 16
@@ -64,14 +67,15 @@ def readings(text: str) -> list[Reading]:
     Unicode tag characters are invisible to people and ASCII to a model. They may carry an attack or only
     break one up, so a text that has them is read both with and without them.
     """
-    text = verbatim(text).text
-    found = [_read(text, reveal=True)]
+    found = [read(text)]
     if _TAG.search(text):
-        found += [_read(text, reveal=False), _scattered_tags(text)]
+        found += [read(text, reveal=False), _scattered_tags(text)]
     return list({reading.text: reading for reading in found if reading.text.strip()}.values())
 
 
-def _read(text: str, reveal: bool) -> Reading:
+def read(text: str, reveal: bool = True) -> Reading:
+    """One normalised reading. `reveal` spells out runs of tag characters, which are otherwise dropped."""
+    text = verbatim(text).text
     pieces: list[str] = []
     edits: list[_Edit] = []
     done = length = 0
@@ -81,10 +85,8 @@ def _read(text: str, reveal: bool) -> Reading:
         elif match["invisible"]:
             hidden = _untag(match[0]) if reveal else ""
             new = hidden if len(hidden) >= _WORD_OF_TAGS else ""
-        elif match["newline"]:
-            new = "\n"
         else:
-            new = unicodedata.normalize("NFKC", _INVISIBLES.sub("", match[0]))
+            new = _RETURN.sub("\n", unicodedata.normalize("NFKC", _INVISIBLES.sub("", match[0])))
         if new != match[0]:
             length += match.start() - done
             edits.append(_Edit(length, length + len(new), *match.span()))

@@ -11,7 +11,7 @@ import regex
 from numpy.typing import NDArray
 
 from grideguard.errors import EmptyInputError, TooManyTokensError
-from grideguard.normalise import Reading, readings, verbatim
+from grideguard.normalise import Reading, read, readings, verbatim
 from grideguard.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _SENTENCE_END = regex.compile(r"\n+|[.!?।؟][\"')\]]*(?=\s)|。")
 _SMALLEST_BLOCK = 4
-_PIECE = 16_384  # characters counted at a time when a text may be far over the limit
+_PIECE = 4096  # characters counted at a time when a text may be far over the limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +58,11 @@ def split(text: str, tokenizer: "Tokenizer", recipe: Recipe, max_tokens: int | N
     """Cover every token of `text` with windows. Safe to call from any thread."""
     if not text.strip():
         raise EmptyInputError("the prompt is empty")
-    if max_tokens is not None and len(text) > 4 * _PIECE:
-        _refuse_early(text, tokenizer, recipe, max_tokens)
+    if max_tokens is not None and len(text) > _PIECE:
+        _refuse_early(text.strip(), tokenizer, recipe, max_tokens)
     windows: list[Window] = []
     tokens = 0
-    for reading in _readings(text, recipe):
+    for reading in readings(text) if recipe.normalise else [verbatim(text)]:
         ids, offsets = tokenizer.encode(reading.text.strip())
         tokens += len(ids)
         _check_limit(tokens, max_tokens)
@@ -94,10 +94,6 @@ def batches(windows: Sequence[Window], budget: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _readings(text: str, recipe: Recipe) -> list[Reading]:
-    return readings(text) if recipe.normalise else [verbatim(text)]
-
-
 def _check_limit(tokens: int, limit: int | None) -> None:
     if limit is not None and tokens > limit:
         raise TooManyTokensError(f"the input has more than the limit of {limit} tokens")
@@ -106,8 +102,9 @@ def _check_limit(tokens: int, limit: int | None) -> None:
 def _refuse_early(text: str, tokenizer: "Tokenizer", recipe: Recipe, limit: int) -> None:
     tokens = 0
     for start in range(0, len(text), _PIECE):
-        for reading in _readings(text[start : start + _PIECE], recipe)[:1]:
-            tokens += len(tokenizer.encode(reading.text.strip()).ids) - 8  # a cut can add a few tokens
+        piece = text[start : start + _PIECE]
+        reading = read(piece) if recipe.normalise else verbatim(piece)
+        tokens += len(tokenizer.encode(reading.text).ids) - 8  # a cut can add a few tokens
         _check_limit(tokens, limit)
 
 

@@ -33,13 +33,10 @@ def test_saving_and_loading_changes_nothing(tiny_probe, tmp_path):
         ({"heads.user.profile.bias": float("nan")}, "heads.user.profile.bias"),
         ({"heads.user.profile.weights": [1.0]}, "heads.user.profile.weights has 1 values"),
         ({"heads.user.signals.states.states": "!!"}, "heads.user.signals.states.states"),
-        ({"heads.user.mixer.gains.phrase": ...}, "mixer.gains"),
+        ({"heads.user.mixers": [{"gains": {"other": 1}, "tokens": [1], "baseline": [0]}]}, "known signals"),
         ({"model.layers": 32}, "another model: model.layers"),
         ({"heads.tool.signals.phrase.bias": 0}, r"self_check.0.logits.tool"),
-        (
-            {f"heads.user.mixer.gains.{name}": [0] for name in ("profile", "states", "phrase")},
-            "the same score",
-        ),
+        ({"heads.user.mixers": [{"gains": {"phrase": 0}, "tokens": [1], "baseline": [0]}]}, "the same score"),
     ],
 )
 def test_a_damaged_probe_names_the_field(tiny_probe, tmp_path, changes, cause):

@@ -82,6 +82,13 @@ def test_the_token_limit_is_exact_and_stops_early(tiny_backbone, monkeypatch):
         split(text, tokenizer, RECIPE, tokens - 1)
     read, encode = [], tokenizer.encode
     monkeypatch.setattr(tokenizer, "encode", lambda piece: read.append(len(piece)) or encode(piece))
-    with pytest.raises(TooManyTokensError):
-        split(text * 30, tokenizer, RECIPE, 100)
-    assert sum(read) < len(text)
+    for huge in (text * 30, "a" + " " * 2_000_000 + "b", "\ufdfa" * 65_000, "a" + "\r" * 1_000_000 + "b"):
+        read.clear()
+        with pytest.raises(TooManyTokensError):
+            split(huge, tokenizer, RECIPE, 100)
+        assert len(read) == 1
+
+
+def test_a_run_of_one_character_is_one_edit():
+    (reading,) = readings("\r" * 100_000 + "a")
+    assert (reading.text, len(reading.edits)) == ("\n" * 100_000 + "a", 1)

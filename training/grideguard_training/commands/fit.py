@@ -30,7 +30,7 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
         "--false-alarms", type=options.rate, default=0.01, metavar="RATE", help="default: 0.01"
     )
     parser.add_argument(
-        "--splices", type=float, default=0.2, help="texts to splice into, per row (default: 0.2)"
+        "--splices", type=float, default=0.15, help="texts to splice into, per row (default: 0.15)"
     )
     parser.add_argument("--seed", type=int, default=0)
     options.add_device_options(parser)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import grideguard
 from grideguard import selfcheck
 from grideguard.backbone import Backbone
 from grideguard.errors import InputError
-from grideguard.head import BASELINE, PROFILE, Head, Mixer, sigmoid
+from grideguard.head import PROFILE, Head, Mixer, sigmoid
 from grideguard.probe import Probe, SelfCheck
 from grideguard.recipe import PROFILE_SCALING, Recipe
 from grideguard.reference import Reference
@@ -24,7 +24,7 @@ from grideguard_training.datasets import BUILTIN, Row
 from grideguard_training.evaluation.metrics import summarise
 from grideguard_training.fitting import corpus, mixing, splicing
 from grideguard_training.fitting.design import Design
-from grideguard_training.fitting.recipes import PAPER_TOKENS, SIGNALS, recipe_for
+from grideguard_training.fitting.recipes import BLENDS, PAPER_TOKENS, SIGNALS, recipe_for
 from grideguard_training.fitting.reference import fit_reference
 from grideguard_training.fitting.sample import Sample, gather
 from grideguard_training.fitting.signals import fit_profile, fit_text
@@ -46,7 +46,7 @@ class Options:
     name: str = "custom"
     false_alarms: float = 0.01
     #: Hosts to splice into, for each row.
-    splices: float = 0.2
+    splices: float = 0.15
     seed: int = 0
     cache: Path | None = None
 
@@ -128,14 +128,16 @@ def _fit_head(role: str, sample: Sample, backbone: Backbone, recipe: Recipe, rat
     design, signals = Design(sample, recipe.ngram_bits, backbone.device), {}
     for name, plan in tqdm(SIGNALS[role].items(), desc=f"Fitting the {role} head", unit="signal"):
         signals[name], scores[name] = fit_text(design, plan)
-    mixed = mixing.mix(sample, scores, rate)
+    benign = typical_benign(role, sample, rate)
+
+    def mix(names: list[str]) -> mixing.Mixed:
+        return mixing.mix(sample, {name: scores[name] for name in names}, BLENDS[role], benign, rate)
+
     variants = {f"{name} alone": [name] for name in scores}
     variants |= {f"without {name}": [other for other in scores if other != name] for name in scores}
-    ablations = {
-        title: _settings(mixing.mix(sample, {name: scores[name] for name in names}, rate), scores)
-        for title, names in variants.items()
-    }
-    head = Head(profile=profile, signals=signals, **_settings(mixed, scores))
+    ablations = {title: _settings(mix(names)) for title, names in variants.items()}
+    mixed = mix(list(scores))
+    head = Head(profile=profile, signals=signals, **_settings(mixed))
     return _Fitted(head, _held_out_metrics(sample, mixed.logits, mixed.threshold), ablations)
 
 
@@ -145,8 +147,8 @@ def _fit_paper(sample: Sample) -> _Fitted:
     mean, std = np.nan_to_num(np.nanmean(log_ids, axis=0)), np.nan_to_num(np.nanstd(log_ids, axis=0)) + 1e-6
     centre = Reference(tokens=[PAPER_TOKENS[0]], mean=[mean.tolist()], std=[std.tolist()])
     profile, scores = fit_profile(sample, centre, strength=1.0)
-    mixer = Mixer(tokens=centre.tokens, gains={PROFILE: [1], BASELINE: [0]})
-    head = Head(profile=profile, signals={}, mixer=mixer, window_penalty=0, threshold=0.5)
+    mixer = Mixer(gains={PROFILE: 1}, tokens=centre.tokens, baseline=[0])
+    head = Head(profile=profile, signals={}, mixers=[mixer], window_penalty=0, threshold=0.5)
     return _Fitted(head, _held_out_metrics(sample, scores, 0), {})
 
 
@@ -167,19 +169,26 @@ def _paper_rows(rows: Sequence[Row], backbone: Backbone, recipe: Recipe) -> list
     return kept
 
 
-def _settings(mixed: mixing.Mixed, signals: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a head that mixing decides. Signals that were left out get no gain."""
-    gains = {name: [0.0] * len(mixed.mixer.tokens) for name in signals} | mixed.mixer.gains
-    mixer = {"tokens": mixed.mixer.tokens, "gains": gains}
-    return {"mixer": mixer, "window_penalty": mixed.window_penalty, "threshold": sigmoid(mixed.threshold)}
+def _settings(mixed: mixing.Mixed) -> dict[str, Any]:
+    """The fields of a head that mixing decides."""
+    mixers = [mixer.model_dump() for mixer in mixed.mixers]
+    return {"mixers": mixers, "window_penalty": mixed.window_penalty, "threshold": sigmoid(mixed.threshold)}
+
+
+def typical_benign(role: str, sample: Sample, rate: float) -> NDArray[np.bool_]:
+    """The examples that stand for real traffic, where there are enough of them.
+
+    The packaged prompts are written to be hard, and document pieces are easier than what users type.
+    """
+    benign = np.array([not e.malicious and e.host is None for e in sample.examples])
+    typical = benign & np.array([e.source not in (BUILTIN, splicing.DOCUMENTS) for e in sample.examples])
+    return typical if role == "user" and typical.sum() >= 3 * rows_needed(rate) else benign
 
 
 def _benign_profiles(sample: Sample) -> tuple[NDArray, NDArray]:
     """ID [texts, scalings, layers] and length of the first window of each benign text that is not made up."""
     _, first = np.unique(sample.owner, return_index=True)
-    examples = {window: sample.examples[sample.owner[window]] for window in first}
-    benign = [window for window, e in examples.items() if not e.malicious and e.host is None]
-    windows = [w for w in benign if examples[w].source not in (BUILTIN, splicing.DOCUMENTS)] or benign
+    windows = first[typical_benign("user", sample, 0.1)[sample.owner[first]]]
     return np.stack([sample.features[window].id for window in windows]), sample.tokens[windows]
 
 

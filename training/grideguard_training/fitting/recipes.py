@@ -2,23 +2,34 @@
 
 from grideguard.backbone import Backbone
 from grideguard.recipe import Recipe
+from grideguard_training.fitting.mixing import Blend
 from grideguard_training.fitting.signals import Plan
 
 PAPER_TOKENS = (500, 1000)
 
 SIGNALS = {
     "user": {
-        "states": Plan(None, states=0.03),
-        "ngrams": Plan(None, ngrams=1e-5),
+        "states": Plan(None, states=0.01, splices=False),
+        "ngrams": Plan(None, ngrams=1e-5, splices=False),
         "phrase": Plan(2, states=0.03, ngrams=1e-5),
+        "passage": Plan(8, states=0.03, ngrams=1e-5),
     },
     "tool": {
+        "clause": Plan(1, states=0.03, ngrams=1e-5),
         "phrase": Plan(2, states=0.03, ngrams=1e-5),
     },
 }
 
+BLENDS = {
+    "user": (
+        Blend(("profile", "states", "ngrams", "phrase", "passage"), spliced=False),
+        Blend(("phrase", "passage"), spliced=True, share=0.55),
+    ),
+    "tool": (Blend(("profile", "clause", "phrase")),),
+}
+
 #: Depth, and the layers whose states are read, in thirtieths of the model.
-_LAYERS = {"default": (30, (4, 8, 12, 16)), "fast": (10, (4, 6, 8, 10))}
+_LAYERS = {"default": (30, (10, 14, 18, 22)), "fast": (10, (4, 6, 8, 10))}
 _WIDE = 2048  # wider models read every second of those layers, or their features outgrow the memory
 
 

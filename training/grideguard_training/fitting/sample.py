@@ -32,6 +32,15 @@ class Sample:
     unseen: NDArray[np.int64]
     sources: list[str]
 
+    def narrowed(self, spliced: bool | None) -> NDArray[np.float32]:
+        """`weights` with no splice (False), or with spliced attacks only (True). The classes weigh the same."""
+        is_splice = np.array([example.host is not None for example in self.examples])[self.owner]
+        kept = {None: self.owner >= 0, False: ~is_splice, True: is_splice | ~self.malicious}[spliced]
+        weights = self.weights * kept[:, None]
+        for label in (self.malicious, ~self.malicious):
+            weights[label] /= 2 * weights[label].sum(axis=0).clip(min=1e-12)
+        return weights
+
     def held_out(self, scores: NDArray) -> NDArray:
         """Out-of-fold and out-of-source scores [2, windows] from all models' [windows, models]."""
         return scores[np.arange(len(scores)), self.unseen]
@@ -64,8 +73,6 @@ def gather(examples: Sequence[Example], measured: Sequence[Measured]) -> Sample:
         [*(fold != f for f in range(FOLDS)), *(without[name] for name in sources), fold >= 0], axis=1
     )
     weight = column("weight") / np.bincount(owner)[owner]
-    weight /= np.bincount(malicious, weight)[malicious.astype(int)]  # the classes weigh the same
-    weights = seen * weight[:, None]
     out_of_source = [
         FOLDS + sources.index(s) if s in sources else f for s, f in zip(source, fold, strict=True)
     ]
@@ -76,7 +83,7 @@ def gather(examples: Sequence[Example], measured: Sequence[Measured]) -> Sample:
         owner=owner,
         malicious=malicious,
         tokens=np.array([features.tokens for _, features, _ in found]),
-        weights=(weights / weights.sum(axis=0).clip(min=1e-12)).astype(np.float32),
+        weights=(seen * weight[:, None]).astype(np.float32),
         unseen=np.array([fold, out_of_source]),
         sources=sources,
     )

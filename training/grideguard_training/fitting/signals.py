@@ -25,6 +25,12 @@ class Plan(NamedTuple):
     span: int | None
     states: float | None = None
     ngrams: float | None = None
+    #: Whether it is fitted on splices too. A whole-window signal cannot learn from a small insert.
+    splices: bool = True
+    #: The share of attack labels that is taken to be wrong, which caps what one such row can cost.
+    noise: float = 0.0
+    #: How much more the benign class weighs, which moves the fit towards low false-alarm rates.
+    caution: float = 1.0
 
 
 def fit_text(design: Design, plan: Plan) -> tuple[TextSignal, NDArray[np.float32]]:
@@ -35,7 +41,7 @@ def fit_text(design: Design, plan: Plan) -> tuple[TextSignal, NDArray[np.float32
     spans = design.spans(plan.span)
     penalties = {name: l2 for name in ("states", "ngrams") if (l2 := getattr(plan, name))}
     inputs = {name: getattr(design, name)(spans, plan.span is None) for name in penalties}
-    weights, bias, scores = solve(design, spans, list(inputs.values()), list(penalties.values()))
+    weights, bias, scores = _solve(design, plan, spans, list(inputs.values()), list(penalties.values()))
     exported: dict[str, NDArray | None] = {"states": None, "ngrams": None}
     for (name, source), fitted in zip(inputs.items(), weights, strict=True):
         exported[name] = vector = np.zeros(source.size, dtype=np.float16)
@@ -44,14 +50,17 @@ def fit_text(design: Design, plan: Plan) -> tuple[TextSignal, NDArray[np.float32
     return TextSignal.model_validate({"span": plan.span, "bias": bias, **exported}), scores
 
 
-def solve(
-    design: Design, spans: Spans, inputs: Sequence[Inputs], penalties: Sequence[float]
+def _solve(
+    design: Design, plan: Plan, spans: Spans, inputs: Sequence[Inputs], penalties: Sequence[float]
 ) -> tuple[list[Tensor], float, NDArray[np.float32]]:
     """The last model's weights and bias, and held-out scores."""
     sample = design.sample
-    importance, window = design.tensor(sample.weights), design.tensor(spans.window)
+    cost = np.where(sample.malicious, 1, plan.caution)[:, None].astype(np.float32)
+    importance = design.tensor(sample.narrowed(None if plan.splices else False) * cost)
+    window = design.tensor(spans.window)
     sign = design.tensor(np.where(sample.malicious, -1, 1)[:, None].astype(np.float32))
     barred = design.tensor(np.where(spans.eligible, 0, -np.inf)[:, None].astype(np.float32))
+    doubt = (plan.noise * (sign < 0)).log()
     models = importance.shape[1]
     # One unit of a parameter moves the scores about as far whichever input it weighs, which L-BFGS needs.
     units = [min(30.0, 0.02 * penalty**-0.5) for penalty in penalties]
@@ -74,7 +83,7 @@ def solve(
             top = highest(scores.detach())
             mass = torch.zeros_like(top).index_add(0, window, ((scores - top[window]) / _TEMPERATURE).exp())
             scores = top + _TEMPERATURE * mass.log()
-        loss = (importance * torch.nn.functional.softplus(sign * scores)).sum()
+        loss = -(importance * torch.logaddexp(torch.nn.functional.logsigmoid(-sign * scores), doubt)).sum()
         for p, unit, penalty in zip(parameters, units, penalties, strict=True):
             loss = loss + penalty / 2 * unit**2 * p.square().sum()
         loss.backward()
@@ -103,7 +112,9 @@ def fit_profile(
         model = LogisticRegression(C=strength, max_iter=2000)
         return model.fit(inputs, sample.malicious, sample_weight=weights * np.count_nonzero(weights))
 
-    models = Parallel(n_jobs=torch.get_num_threads(), prefer="threads")(map(delayed(fit), sample.weights.T))
+    models = Parallel(n_jobs=torch.get_num_threads(), prefer="threads")(
+        map(delayed(fit), sample.narrowed(False).T)
+    )
     scores = sample.held_out(np.stack([model.decision_function(inputs) for model in models], axis=1))
     return ProfileSignal(
         centre=centre, weights=models[-1].coef_[0].tolist(), bias=models[-1].intercept_[0]
