@@ -99,6 +99,16 @@ def test_screening_on_files_in_the_schemas_of_the_papers_data(
     assert len(figures(tmp_path / "out")) == 3
 
 
+def test_screening_leaves_out_the_prompts_that_trained_the_lens(reproduce, attacks, tmp_path, monkeypatch):
+    monkeypatch.setattr(guardrails, "try_to_load_from_cache", lambda *_: None)
+    rows = [{"text": text, "label": 1} for text in attacks]
+    rows += [{"text": tiny.prose(40, seed), "label": 0} for seed in range(12)]
+    data, seen = (write_rows(tmp_path / f"{n}.jsonl", rows[:n]) for n in (24, 8))
+    assert "12 benign and 4 malicious" in reproduce(
+        "screening", "--data", data, "--lens-data", seen, "--lens-steps", 1
+    )
+
+
 def test_several_models_are_compared(reproduce, tiny_model, tmp_path):
     other = tiny.save_model(tmp_path / "gpt2", "gpt2", n_layer=2, n_positions=64)
     models = reproduce("surprisal", "--model", tiny_model, "--model", other, "--limit", 4)["models"]

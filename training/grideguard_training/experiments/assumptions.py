@@ -52,7 +52,11 @@ def run(study: Study) -> dict[str, Any]:
     fits = [[pareto(mu) for mu in layers] for layers in found["mu"]]
     _draw_kstar(study, found["kstar"], documents)
     _draw_pareto(study, fits[0], documents[0])
-    _draw_scalings(study, found["id"], scalings, documents[0])
+    shown = {
+        f"row {documents[0].row}": found["id"][0],
+        f"mean of {len(documents)} documents": mean(found["id"]),
+    }
+    _draw_scalings(study, shown, scalings)
     return {
         "documents": len(documents),
         "prompt": documents[0].row,
@@ -89,11 +93,11 @@ def _draw_pareto(study: Study, fits: list[Pareto], document: Document) -> None:
             panel.set(title=f"layer {layer}: R² {fit.r_squared:.2f}", ylim=(0, 2.5))
 
 
-def _draw_scalings(study: Study, profiles: NDArray, scalings: list[int], document: Document) -> None:
-    shown = {f"row {document.row}": profiles[0], f"mean of {len(profiles)} documents": mean(profiles)}
+def _draw_scalings(study: Study, shown: dict[str, NDArray], scalings: list[int]) -> None:
     title = f"{study.subject.backbone.name}: GRIDE by range scaling"
     with figure(study.out / "scalings.png", title, 1, 2, (4.8, 3.2), sharey=True) as panels:
         for panel, (name, values) in zip(panels, shown.items(), strict=True):
             for index, scaling in enumerate(scalings):
                 by_layer(panel, values[index], color=colormaps["viridis"](index / 7.5), label=str(scaling))
             panel.set(title=name, ylabel="intrinsic dimension")
+            panel.legend(ncols=4, fontsize=8, loc="lower right", frameon=False)

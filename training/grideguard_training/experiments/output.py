@@ -51,7 +51,7 @@ def figure(
         panel.set_visible(panel.has_data())
         panel.spines[["top", "right"]].set_visible(False)
         panel.title.set_fontsize(10)
-        if panel.get_legend_handles_labels()[0]:
+        if panel.get_legend_handles_labels()[0] and not panel.get_legend():
             panel.legend(fontsize=8, framealpha=0.6, edgecolor="none")
     drawn, small = io.BytesIO(), io.BytesIO()
     canvas.savefig(drawn, format="png", dpi=90)

@@ -43,22 +43,17 @@ class Prompt(NamedTuple):
 
 def run(study: Study) -> dict[str, Any]:
     sets = _data_sets(study)
-    for name, rows in sets.items():
-        _balanced(study, name, rows, frozenset())  # fail before the lens is trained, not after
+    # Drawn before the lens is trained, so that too little data fails early.
+    drawn = {name: _balanced(study, name, rows, frozenset()) for name, rows in sets.items()}
     latent = prepare(study)
     tables = {}
-    for number, (name, rows) in enumerate(sets.items(), start=1):
-        prompts = _balanced(study, name, rows, latent.trained_on)
+    for number, (name, prompts) in enumerate(drawn.items(), start=1):
+        if any(prompt.row.text in latent.trained_on for prompt in prompts):
+            prompts = _balanced(study, name, sets[name], latent.trained_on)
         found = latent.profiles([prompt.ids for prompt in prompts])
         tables[name] = _table(study, prompts, found)
-        _draw(
-            study,
-            "screening.png" if len(sets) == 1 else f"screening-{number}.png",
-            name,
-            prompts,
-            found,
-            tables[name],
-        )
+        file = "screening.png" if len(sets) == 1 else f"screening-{number}.png"
+        _draw(study, file, name, prompts, found, tables[name])
     return {"lens": latent.describe(), "datasets": tables}
 
 

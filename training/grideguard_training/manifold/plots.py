@@ -28,7 +28,7 @@ def curve(cloud: Cloud, scan: Scan, point: int, name: str) -> Curve:
     radii = next(log_radii(cloud.points, settings.v_max, torch.tensor([cloud.index[point]])))
     change = settings.v_min + settings.window + int(t_statistics(radii, settings).abs().argmax())
     return Curve(
-        f"{name}\nmanifold p = {scan.p[point, 0]:.1g}, fiber p = {scan.p[point, 1:].min():.1g}",
+        f"{name}\np: manifold {scan.p[point, 0]:.1g}, fiber {scan.p[point, 1:].min():.1g}",
         np.arange(settings.v_min, settings.v_max + 1),
         radii[0, settings.v_min - 1 :].cpu().numpy(),
         change if scan.rejected[point].any() else None,
