@@ -64,10 +64,8 @@ def _measure(backbone: "Backbone", recipe: Recipe, windows: Sequence[Window]) ->
     ids, valid, pooling = (torch.from_numpy(array).to(backbone.device) for array in _pad(windows))
     profiler = Profiler(valid, recipe.scalings)
     pooled = [pooling[..., :0]]
-    sums: list[Tensor] = []
 
     def visit(layer: int, states: Tensor) -> None:  # [batch, n, width]
-        sums.append(states.sum(dtype=torch.float32))  # not finite if any state is not
         profiler.add(states)
         if layer in recipe.state_layers:
             pooled.append(
@@ -76,7 +74,7 @@ def _measure(backbone: "Backbone", recipe: Recipe, windows: Sequence[Window]) ->
 
     backbone.run(ids, visit)
     dimension, stderr = profiler.finish()
-    finite = torch.stack(sums).isfinite().tolist()
+    finite = profiler.finite()
     if not all(finite):
         raise InferenceError(f"layer {finite.index(False) + 1} of the model gave values that are not finite")
     return dimension.cpu().numpy(), stderr.cpu().numpy(), torch.cat(pooled, dim=-1).half().cpu().numpy()

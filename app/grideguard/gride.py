@@ -16,7 +16,7 @@ from grideguard.errors import InputError
 from grideguard.neighbours import Gram, gram, nearest
 
 _LOWEST, _HIGHEST = 0.001, 1000.0
-_NEWTON_STEPS = 4
+_NEWTON_STEPS = 3
 
 
 class Estimate(NamedTuple):
@@ -52,19 +52,18 @@ def estimate(distances: Tensor, scalings: Sequence[int]) -> tuple[Tensor, Tensor
 
     # With t = d ln μ the likelihood's root solves Σ [(2k − 1) t − (k − 1) t / (1 − e⁻ᵗ)] = n − 1. That is
     # concave in d and nearly straight, so Newton's method from its tangent at 0 needs few steps.
-    total = kept.nansum(-1, keepdim=True)
-    d = (k * n - 1) / ((1.5 * k - 0.5) * total)
+    total, bend, freedom, falling = kept.nansum(-1, keepdim=True), k - 1, n - 1, -kept
+    rise = (k + bend) * total
+    d = (bend * n + freedom) / (rise - bend * total / 2)
     for _ in range(_NEWTON_STEPS):
-        t = d * kept
-        h = t / -torch.expm1(-t)
-        slope = (h * (1 + t - h) / t).clamp_(0.5, 1)  # dh/dt; the clamp absorbs rounding near t = 0
-        excess = (2 * k - 1) * d * total - (k - 1) * h.nansum(-1, keepdim=True) - (n - 1)
-        d = d - excess / ((2 * k - 1) * total - (k - 1) * (slope * kept).nansum(-1, keepdim=True))
+        minus_t = d * falling
+        h = minus_t / minus_t.expm1()  # t / (1 − e⁻ᵗ)
+        slope = (h * (1 - minus_t - h)).nansum(-1, keepdim=True)  # Σ t dh/dt
+        d = d * (bend * (h.nansum(-1, keepdim=True) - slope) + freedom) / (rise * d - bend * slope)
     d = d.where((n > 2) & (d > _LOWEST) & (d < _HIGHEST), math.nan)
 
-    t = d * log_mu
-    curvature = ((log_mu / torch.expm1(-t)).square() * (-t).exp()).nansum(-1, keepdim=True)
-    information = mu.isfinite().sum(-1, keepdim=True) / d.square() + (k - 1) * curvature
+    curvature = (log_mu / (d / 2 * log_mu).sinh()).square().nansum(-1, keepdim=True) / 4
+    information = mu.isfinite().sum(-1, keepdim=True) / d.square() + bend * curvature
     return d.squeeze(-1), information.rsqrt().squeeze(-1)
 
 
@@ -94,6 +93,7 @@ class Profiler:
         self._together = max(1, budget // (valid.numel() * valid.shape[1]))
         self._pending: list[Gram] = []
         self._distances: list[Tensor] = []
+        self._finite: list[Tensor] = []
 
     def add(self, states: Tensor) -> None:
         self._pending.append(gram(states))
@@ -105,9 +105,16 @@ class Profiler:
         self._search()
         return estimate(torch.cat(self._distances), self._scalings)
 
+    def finite(self) -> list[bool]:
+        """Whether each layer's states were all finite. This waits for the device."""
+        self._search()
+        return torch.cat(self._finite).tolist()
+
     def _search(self) -> None:
-        if self._pending:
-            fields = zip(*self._pending, strict=True)
-            layers = Gram(*(torch.stack(f) if len(f) > 1 else f[0][None] for f in fields))
-            self._pending.clear()
-            self._distances.append(nearest(layers, max(self._scalings), self._valid).distances)
+        if not self._pending:
+            return
+        fields = zip(*self._pending, strict=True)
+        layers = Gram(*(torch.stack(field) if len(field) > 1 else field[0][None] for field in fields))
+        self._pending.clear()
+        self._finite.append(layers.products.diagonal(dim1=-2, dim2=-1).sum(dim=(1, 2)).isfinite())
+        self._distances.append(nearest(layers, max(self._scalings), self._valid).distances)

@@ -4,6 +4,7 @@ Nothing here reads a value back from a GPU, so it never waits for the host.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -29,7 +30,7 @@ def gram(points: Tensor) -> Gram:
     if points.is_cuda and points.dtype == torch.bfloat16:
         # Products of bfloat16 values are exact in float32, so tensor cores lose nothing if they sum in it.
         products = torch.bmm(points, points.mT, out_dtype=torch.float32)
-        return Gram(products, products.new_zeros(len(points), 1))
+        return Gram(products, _zeros(len(points), points.device))
     points = points.to(torch.promote_types(points.dtype, torch.float32))
     # Centring stops a far-away cloud's distances from cancelling. A median ignores the one huge token
     # that a mean would follow, and the first few points are never padding.
@@ -77,8 +78,7 @@ def nearest(cloud: Gram, k: int, valid: Tensor | None = None) -> Neighbours:
     norms = products.diagonal(dim1=-2, dim2=-1).clone()
     # |x_j|² − 2 x_i·x_j ranks row i like the squared distance; |x_i|² is added to the winners alone.
     ranks = torch.add(norms.unsqueeze(-2), products, alpha=-2, out=products)
-    later = torch.full((n, n), math.inf, dtype=ranks.dtype, device=ranks.device).triu_()
-    to_earlier = (ranks + later).amin(-1) + norms
+    to_earlier = (ranks + _hide_later(n, ranks.device)).amin(-1) + norms
     dropped = to_earlier <= cloud.floor + norms * (16 * torch.finfo(ranks.dtype).eps)
     if valid is not None:
         dropped |= ~valid
@@ -87,6 +87,16 @@ def nearest(cloud: Gram, k: int, valid: Tensor | None = None) -> Neighbours:
     values, indices = _smallest(ranks, k)
     distances = (values + norms.unsqueeze(-1)).sqrt_()
     return Neighbours(distances.masked_fill_(dropped.unsqueeze(-1) | distances.isinf(), math.nan), indices)
+
+
+@lru_cache(maxsize=1)  # every layer asks for the same one
+def _hide_later(n: int, device: torch.device) -> Tensor:
+    return torch.full((n, n), math.inf, device=device).triu_()
+
+
+@lru_cache(maxsize=1)
+def _zeros(batch: int, device: torch.device) -> Tensor:
+    return torch.zeros(batch, 1, device=device)
 
 
 def _smallest(ranks: Tensor, k: int) -> tuple[Tensor, Tensor]:
