@@ -26,8 +26,8 @@ def plot(history: History, phases: Sequence[Phase], path: Path) -> None:
     )
     raw.fill_between(minutes, low, high, color="tab:blue", alpha=0.15, linewidth=0)
     raw.set_ylabel("ID, mean over layers")
-    raw.legend(loc="upper left", frameon=False, ncols=2)
-    raw.margins(y=0.25)
+    raw.legend(loc="lower left", framealpha=1, edgecolor="none", ncols=2)
+    raw.set_ylim(bottom=0)
 
     deviation = history.by_layer("job_layer:grideguard_deviation:mean15m")
     layers = np.arange(1, len(deviation) + 1)
