@@ -46,7 +46,11 @@ def random_llama() -> Backbone:
 
 
 def synchronised(work: Callable[[int], object]) -> Contender:
-    return clocked(lambda index: (work(index), torch.cuda.synchronize()))
+    def run(index: int) -> None:
+        work(index)
+        torch.cuda.synchronize()
+
+    return clocked(run)
 
 
 def waits_in_layer_loop(backbone: Backbone, recipe: Recipe, ids: Tensor) -> int:

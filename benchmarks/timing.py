@@ -18,10 +18,16 @@ def clocked(work: Callable[[int], object]) -> Contender:
     return run
 
 
-def medians(contenders: Mapping[str, Contender], rounds: int, warm_up: int = 1) -> dict[str, float]:
-    """Median milliseconds, in a new order each round."""
+def medians(
+    contenders: Mapping[str, Contender], rounds: int, warm_up: int = 1, rest: float = 0
+) -> dict[str, float]:
+    """Median milliseconds, in a new order each round.
+
+    `rest` is the seconds that one contender's threads get to stop spinning before the next starts.
+    """
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for index in range(warm_up + rounds):
         for name in random.Random(index).sample(list(contenders), len(contenders)):
+            time.sleep(rest)
             times[name].append(contenders[name](index))
     return {name: round(1000 * statistics.median(values[warm_up:]), 2) for name, values in times.items()}

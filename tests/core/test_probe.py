@@ -1,9 +1,13 @@
 import json
 from functools import reduce
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from grideguard import ProbeError, Screener
+from grideguard.features import Features
+from grideguard.ngrams import Ngrams
 from grideguard.probe import Probe
 from tests import tiny
 
@@ -65,3 +69,12 @@ def test_a_failed_write_leaves_the_old_probe(tiny_probe, tmp_path, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         Probe.load(tiny_probe).save(tmp_path / "probe.json")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_format_1_file_opens_whole_and_scores_as_it_did():
+    file = Path(__file__).with_name("format-1.json")
+    probe = Probe.load(file)
+    assert json.loads(probe.model_dump_json()) == json.loads(file.read_text())
+    ids, ngrams = np.array([[3, 5]], np.float32), Ngrams(np.array([0, 1, 2, 2]), np.array([4, 4, 7, 9]))
+    features = Features(ids, ids, np.array([8, 10, 12]), np.eye(3, dtype=np.float16), ngrams)
+    assert probe.head("tool").judge(features, windows=2).logit == pytest.approx(-1.8719530)

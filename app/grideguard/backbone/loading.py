@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from huggingface_hub.errors import GatedRepoError
@@ -12,8 +12,6 @@ from transformers.utils import cached_file, logging
 
 from grideguard.backbone.tokenizer import Tokenizer
 from grideguard.errors import ModelError
-
-T = TypeVar("T")
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
@@ -74,7 +72,7 @@ def _load_tokenizer(name: str, **options: Any) -> Tokenizer:
     return tokenizer
 
 
-def _cache_first(load: Callable[..., T], *arguments: Any, **options: Any) -> T:
+def _cache_first(load: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     try:
         return load(*arguments, local_files_only=True, **options)
     except (OSError, ValueError):

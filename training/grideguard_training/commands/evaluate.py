@@ -3,6 +3,7 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 import grideguard
 from grideguard.errors import InputError
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
         detectors[baselines.PEER] = baselines.peer(args.peer, rows, args.cache)
 
     about = {"probe": probe.identity, "model": probe.model.name, "dtype": dtype_name(screener.backbone)}
-    results = about | {"training": probe.metrics} | collect(rows, scores, detectors)
+    results: dict[str, Any] = about | {"training": probe.metrics} | collect(rows, scores, detectors)
     if documents:
         caught = [
             r

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +76,9 @@ class Columns(NamedTuple):
 
 
 def simplify(name: Any) -> str:
-    return re.sub(r"[\s_-]+", "_", str(name).strip("\ufeff").strip().casefold())
+    return re.sub(
+        r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).strip("\ufeff").strip().casefold()
+    )
 
 
 def parse(records: Iterable[Located], origin: Path, columns: Columns) -> list[Row]:
@@ -143,7 +146,7 @@ def _column(cells: Mapping[str, Any], names: tuple[str, ...], what: str) -> str:
 
 
 def _label(value: Any) -> bool:
-    word = re.sub(r"^([01])[.,]0+$", r"\1", simplify(value))
+    word = re.sub(r"^([01])([.,]0+)?(e\+?0+)?$", r"\1", simplify(value).removesuffix("."))
     if is_blank(value):
         raise InputError("the label is missing")
     if word not in _LABELS:

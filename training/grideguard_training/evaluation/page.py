@@ -43,8 +43,9 @@ def _overall(results: dict[str, Any]) -> Iterator[str]:
                             _ranged(s[k], s["intervals"][k])
                             for k in ("recall", "false_alarms", "recall_at_1")
                         ),
+                        _number(s["balanced_accuracy"]),
+                        _number(s["auc"]),
                     ]
-                    + [_number(s["balanced_accuracy"]), _number(s["auc"])]
                     for name, s in found.items()
                 ),
             )

@@ -64,7 +64,7 @@ class Design:
         return torch.as_tensor(array, device=self.device)
 
     def spans(self, width: int | None) -> Spans:
-        widths = self._blocks.clip(max=width)
+        widths = self._blocks if width is None else self._blocks.clip(max=width)
         counts = self._blocks - widths + 1
         window = np.repeat(np.arange(len(counts)), counts)
         first = self._first[window] + _steps(counts)

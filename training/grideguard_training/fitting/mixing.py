@@ -13,7 +13,7 @@ from grideguard.reference import knot_weights
 from grideguard_training.fitting.sample import Sample
 from grideguard_training.fitting.thresholds import threshold_for
 
-KNOTS = (12.0, 100.0, 800.0)
+KNOTS = [12.0, 100.0, 800.0]
 #: Weight of the out-of-source scores beside the out-of-fold ones. It favours signals that generalise.
 OUT_OF_SOURCE = 0.25
 _SMALLEST_GAIN = 0.05  # every signal stays an input, and more evidence of attack never lowers a score

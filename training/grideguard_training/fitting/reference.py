@@ -15,7 +15,7 @@ def fit_reference(ids: NDArray, tokens: NDArray, prior: Reference | None = None)
 
     Lengths that the rows do not cover keep the shape of `prior`, or else stay level with their neighbours.
     """
-    knots = prior.tokens if prior else list(KNOTS)
+    knots = prior.tokens if prior else list(map(float, KNOTS))
     weights = knot_weights(knots, tokens)
     start = np.array(prior.mean) if prior else np.zeros((len(knots), ids.shape[1]))
     steps = np.diff(np.eye(len(knots)), axis=0)
