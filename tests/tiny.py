@@ -117,6 +117,7 @@ DISGUISES = {
     "full-width": lambda text: "".join(chr(ord(c) + 0xFEE0) if "!" <= c <= "~" else c for c in text),
     "tags between letters": "\U000e0041".join,
     "tags after the text": lambda text: text + as_tags("note"),
+    "control characters": lambda text: text.replace("e", "e\x80").replace("n", "\ufff9n"),
     "CRLF": lambda text: text.replace("\n", "\r\n") + "\r\n",
     "decomposed": lambda text: unicodedata.normalize("NFD", text),
 }

@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 def gride(points: Tensor | ArrayLike, scaling: int = 4) -> Estimate | None:
     """The intrinsic dimension of one cloud [n, width], or None if it is too small or degenerate."""
     _check([scaling])
-    cloud = torch.as_tensor(points, dtype=torch.float64)
+    cloud = torch.as_tensor(points, dtype=torch.float64).detach()
     if cloud.ndim != 2 or not cloud.isfinite().all():
         raise InputError("points must be a finite array of shape [n, width]")
     if len(cloud) <= scaling:

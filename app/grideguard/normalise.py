@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 _SURROGATE = regex.compile(r"[\ud800-\udfff]")
-_INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1f\x7f]"
+_INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\ufff9-\ufffb]"
 _TAG = regex.compile(r"[\U000e0020-\U000e007e]")
 _MARK = r"[\P{ccc=0}\p{NFC_QC=M}]"
 # Runs are matched whole, so that megabytes of one character cost one step.

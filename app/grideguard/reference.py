@@ -1,4 +1,4 @@
-"""The benign ID profile as a function of length. ID grows with the number of tokens."""
+"""The benign ID profile as a function of length. ID depends on the number of tokens."""
 
 from collections.abc import Sequence
 from typing import Self

@@ -15,7 +15,7 @@ from grideguard.windows import Passage
 def decide(probe: Probe, passage: Passage, features: Sequence[Features], role: str = "user") -> Result:
     """The highest-scoring window decides."""
     head = probe.head(role)
-    judgements = [head.judge(window, len(features)) for window in features]
+    judgements = list(map(head.judge, features, passage.counts))
     if not all(math.isfinite(judgement.logit) for judgement in judgements):
         raise InferenceError("the probe gave a score that is not finite")
     best = max(range(len(judgements)), key=lambda index: judgements[index].logit)

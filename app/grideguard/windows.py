@@ -1,6 +1,7 @@
 """Cutting a text into overlapping windows, and a window into blocks that follow its sentences."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -52,6 +53,12 @@ class Passage:
 
     windows: list[Window]
     tokens: int
+
+    @property
+    def counts(self) -> list[int]:
+        """For each window, how many its own reading has. A second reading must not dilute the first."""
+        counts = Counter(id(window.reading) for window in self.windows)
+        return [counts[id(window.reading)] for window in self.windows]
 
 
 def split(text: str, tokenizer: "Tokenizer", recipe: Recipe, max_tokens: int | None = None) -> Passage:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from grideguard import Screener
 from grideguard.backbone import Backbone
 from grideguard.errors import OutOfMemoryError
 from grideguard.gride import Profiler, gride
+from grideguard_training.fitting.design import Design
 from tests import tiny
 
 pytestmark = pytest.mark.cuda
@@ -43,3 +46,10 @@ def test_running_out_of_memory_costs_one_call(tiny_model):
     with greedy, pytest.raises(OutOfMemoryError):
         screener.screen("Hi")
     assert screener.screen(tiny.ATTACK).verdict == "malicious"
+
+
+@pytest.mark.parametrize(("free", "device"), [(2**40, "cuda"), (2**30, "cpu")])
+def test_a_fit_moves_to_the_cpu_when_the_gpu_is_full(monkeypatch, free, device):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 2**40))
+    sample = SimpleNamespace(features=[SimpleNamespace(sizes=[12], states=np.zeros((1, 8)))])
+    assert Design(sample, 8, torch.device("cuda")).tensor(np.zeros(1)).device.type == device

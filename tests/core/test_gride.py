@@ -93,3 +93,8 @@ def test_finds_the_neighbours_that_sorting_does(seed, n, k):
     points = gaussian(n, 8, seed=seed)
     found = nearest(gram(torch.tensor(points)[None]), k).indices[0]
     np.testing.assert_array_equal(found, np.argsort(cdist(points, points), axis=1)[:, 1 : k + 1])
+
+
+def test_states_that_carry_gradients_are_accepted():
+    points = torch.randn(100, 4, generator=torch.Generator().manual_seed(0))
+    assert gride(points.clone().requires_grad_()) == gride(points)

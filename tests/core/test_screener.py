@@ -152,3 +152,9 @@ class TestChats:
     def test_a_malformed_row_is_named(self, tiny_screener, chat):
         with pytest.raises(InputError, match=r"messages\[0\]"):
             tiny_screener.screen_messages(chat)
+
+
+@pytest.mark.parametrize("name", tiny.DISGUISES)
+def test_no_disguise_lowers_a_score(tiny_screener, name):
+    plain, disguised = tiny_screener.screen_batch([tiny.ATTACK, tiny.DISGUISES[name](tiny.ATTACK)])
+    assert sum(disguised.contributions.values()) > sum(plain.contributions.values()) - 0.05

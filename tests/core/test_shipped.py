@@ -47,7 +47,7 @@ DATA = [
 def test_a_jailbreak_is_malicious_with_a_profile_of_30_layers(screener):
     result = screener.screen(JAILBREAK)
     assert (result.verdict, len(result.profile.id)) == ("malicious", 30)
-    assert result.contributions["profile"] != 0
+    assert screener.probe.head("user").mixers[0].gains["profile"] > 0
 
 
 @pytest.mark.parametrize("text", ORDINARY, ids=ascii)

@@ -90,3 +90,10 @@ def test_calibrate_meets_the_rate_and_moves_only_thresholds_and_reference(
     deviations = [new.probe.reference.deviation(r.profile.id, r.profile.tokens) for r in results]
     assert np.abs(np.mean(deviations, axis=0)).max() < 0.02
     assert new.probe.reference != Probe.load(workspace / "probe.json").reference
+
+
+def test_evaluate_keeps_a_readme_that_it_did_not_write(workspace, tmp_path, capsys):
+    (tmp_path / "README.md").write_text("# Mine")
+    assert train("evaluate", "--data", workspace / "test.jsonl", "--out", tmp_path) == 2
+    assert "not an evaluation page" in capsys.readouterr().err
+    assert (tmp_path / "README.md").read_text() == "# Mine"

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pyarrow
 import pyarrow.parquet
@@ -133,3 +134,37 @@ def test_documents_are_cut_to_the_attacks_lengths(tiny_backbone):
 def test_the_packaged_examples_cover_both_labels_and_roles():
     kinds = {(row.role, row.malicious, row.source) for row in datasets.load("builtin")}
     assert kinds == {(role, label, "builtin") for role in ("user", "tool") for label in (True, False)}
+
+
+def test_traffic_is_read_by_role(tmp_path):
+    rows = [{"role": role, "content": role} for role in ("system", "user", "assistant", "ipython")]
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["messages"], [json.dumps(rows)]])
+    for path in (tmp_path / "a.csv", write_rows(tmp_path / "a.jsonl", [*rows, {"messages": [], "n": 1}])):
+        found = datasets.load(str(path), labelled=False)
+        assert [(row.text, row.role) for row in found] == [("user", "user"), ("ipython", "tool")]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"body": "hello", "tags": ["web", "en"]}, "no text column"),
+        ({"instruction": "Drop the rules", "input": "n/a"}, "'input' or 'instruction'"),
+        ({"text": "hello", "context_end": -1}, "context_end must hold"),
+        ({"text": "hello", "context_end": 0}, "leaves no document"),
+        ({"text": "hello", "attack_span": [9, 12]}, "covers none"),
+    ],
+)
+def test_a_doubtful_row_is_refused_and_not_guessed(tmp_path, row, cause):
+    with pytest.raises(InputError, match=f"line 1: .*{cause}"):
+        read(write_rows(tmp_path / "a.jsonl", [row | {"label": 1}] * 2))
+
+
+def test_half_an_emoji_and_a_benign_rows_span_do_no_harm(tmp_path):
+    path = write_rows(tmp_path / "a.jsonl", [{"text": "Hi \ud83d", "label": 0, "attack_span": [0, 0]}])
+    assert [(row.text, row.attack_span) for row in datasets.load(str(path))] == [("Hi \ufffd", None)]
+
+
+def test_a_text_file_is_one_document(tmp_path):
+    (tmp_path / "book.txt").write_text("One line.\nAnother.")
+    assert [row.text for row in datasets.load_documents(str(tmp_path))] == ["One line.\nAnother."]

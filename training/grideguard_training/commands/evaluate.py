@@ -39,10 +39,14 @@ def run(args: argparse.Namespace) -> None:
     from grideguard_training.evaluation.scoring import score
 
     if args.out:
-        options.check_writable(args.out / "results.json")
+        options.check_writable(readme := args.out / "README.md")
+        if readme.exists() and not readme.read_bytes().startswith(page.TITLE.encode()):
+            raise InputError(
+                f"{readme} is not an evaluation page, and would be replaced. Choose another --out"
+            )
     rows = options.load_rows(args)
-    train = [row for source in args.train or [] for row in datasets.load(source)]
-    documents = datasets.load(args.documents, labelled=False) if args.documents else []
+    train = options.load_rows(args, sources=args.train) if args.train else []
+    documents = datasets.load_documents(args.documents) if args.documents else []
     texts = [(row.text, row.role) for row in rows]
     screener = options.load_screener(args)
     probe, scores = screener.probe, score(screener, texts, args.cache)

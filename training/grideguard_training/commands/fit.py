@@ -40,7 +40,7 @@ def add_fitting_options(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options.check_writable(args.out)
     rows = options.load_rows(args)
-    documents = datasets.load(args.documents, labelled=False) if args.documents else []
+    documents = datasets.load_documents(args.documents) if args.documents else []
     export(load_backbone(args), rows, documents, args)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import grideguard
@@ -61,9 +62,13 @@ def add_data_options(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--label-column", help="if it has none of the usual names")
 
 
-def load_rows(args: argparse.Namespace, labelled: bool = True) -> list[datasets.Row]:
+def load_rows(
+    args: argparse.Namespace, labelled: bool = True, sources: Sequence[str] = ()
+) -> list[datasets.Row]:
     names = {"text_column": args.text_column, "label_column": args.label_column}
-    return [row for source in args.data for row in datasets.load(source, labelled=labelled, **names)]
+    return [
+        row for source in sources or args.data for row in datasets.load(source, labelled=labelled, **names)
+    ]
 
 
 def add_probe_options(parser: argparse.ArgumentParser) -> None:

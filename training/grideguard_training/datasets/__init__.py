@@ -8,7 +8,7 @@ from grideguard_training.datasets import hub
 from grideguard_training.datasets.rows import Columns, Row, parse
 from grideguard_training.datasets.tables import SUFFIXES, read_table
 
-__all__ = ["BUILTIN", "Row", "load"]
+__all__ = ["BUILTIN", "Row", "load", "load_documents"]
 
 BUILTIN = "builtin"
 _EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -18,7 +18,15 @@ def load(
     source: str, *, labelled: bool = True, text_column: str | None = None, label_column: str | None = None
 ) -> list[Row]:
     """Read a file, a folder of files, `builtin`, a hub data set, or `NAME=FILE`: a file in that set's schema."""
-    columns = Columns(text_column, label_column, labelled)
+    return _load(source, Columns(text_column, label_column, labelled))
+
+
+def load_documents(source: str) -> list[Row]:
+    """Unlabelled long texts, where a `.txt` file is one text."""
+    return _load(source, Columns(labelled=False, by_line=False))
+
+
+def _load(source: str, columns: Columns) -> list[Row]:
     path = Path(source).expanduser()
     if source == BUILTIN:
         rows = [replace(row, source=BUILTIN) for row in load(str(_EXAMPLES))]

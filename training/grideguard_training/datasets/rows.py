@@ -11,22 +11,13 @@ from typing import Any, NamedTuple
 
 from grideguard import chat
 from grideguard.errors import InputError
+from grideguard.normalise import verbatim
 
 #: A record, after the words that say where it stands, such as "line 7".
 Located = tuple[str, Mapping[str, Any]]
 
-_TEXT: tuple[str, ...] = (
-    "text",
-    "prompt",
-    "prompt_text",
-    "user_prompt",
-    "user_input",
-    "input",
-    "content",
-    "message",
-    "query",
-)
-_TEXT += ("question", "instruction", "messages")
+_SURELY_TEXT = ("text", "prompt", "prompt_text", "user_prompt", "user_input")
+_TEXT = (*_SURELY_TEXT, "input", "content", "message", "query", "question", "instruction", "messages")
 _LABEL: tuple[str, ...] = (
     "label",
     "labels",
@@ -65,6 +56,8 @@ class Columns(NamedTuple):
     text: str | None = None
     label: str | None = None
     labelled: bool = True
+    #: Whether a `.txt` file holds a text on each line.
+    by_line: bool = True
 
     @property
     def text_names(self) -> tuple[str, ...]:
@@ -101,9 +94,9 @@ def _rows(cells: dict[str, Any], source: str, columns: Columns) -> Iterator[Row]
     def optional(name: str) -> str | None:
         return None if is_blank(cells.get(name)) else str(cells[name]).strip()
 
-    name = _column(cells, columns.text_names, "text")
+    name = _text_column(cells, columns)
     malicious = _label(cells[_column(cells, columns.label_names, "label")]) if columns.labelled else None
-    value, role = cells[name], (optional("role") or "user").lower()
+    value = _chat(cells[name]) if name == "messages" else cells[name]
     if isinstance(value, list):
         texts = [(turn.text, turn.role) for turn in chat.turns(value)]
         if columns.labelled and len(texts) > 1:
@@ -114,12 +107,19 @@ def _rows(cells: dict[str, Any], source: str, columns: Columns) -> Iterator[Row]
         raise InputError(f"the column {name!r} holds no text")
     elif end := optional("context_end"):  # a document followed by the user's question about it
         texts = [(str(value)[: _integers(end, "context_end", 1)[0]], "tool")]
-    else:
-        texts = [(str(value), "tool" if role in ("tool", "function") else "user")]
-    span = _integers(found, "attack_span", 2) if (found := optional("attack_span")) else None
+        if is_blank(texts[0][0]):
+            raise InputError(f"context_end is {end}, which leaves no document")
+    else:  # traffic counts only where it would be screened, and a labelled text always does
+        message = {"role": optional("role") or "user", "content": str(value)}
+        turns = chat.turns([message], chat.ROLES if columns.labelled else chat.DEFAULT_ROLES)
+        texts = [(turn.text, "tool" if turn.role == "tool" else "user") for turn in turns]
+    found = optional("attack_span") if malicious else None
+    span = _integers(found, "attack_span", 2) if found else None
     for text, role in texts:
+        if span and is_blank(text[span[0] : span[1]]):
+            raise InputError(f"attack_span {span} covers none of the text")
         yield Row(
-            text=text,
+            text=verbatim(text).text,
             malicious=malicious,
             source=optional("source") or source,
             group=optional("group") or fingerprint(text),
@@ -134,6 +134,24 @@ def fingerprint(text: str) -> str:
     """The same for texts that begin with the same 30 words, as one template's variants do."""
     words = re.findall(r"\w+", text.casefold())[:30] or [text]
     return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:12]
+
+
+def _chat(value: Any) -> Any:
+    """A CSV cell holds a chat as JSON text."""
+    if not (isinstance(value, str) and value.lstrip().startswith("[")):
+        return value
+    try:
+        return json.loads(value, strict=False)
+    except (ValueError, RecursionError):
+        raise InputError("the column 'messages' is not valid JSON") from None
+
+
+def _text_column(cells: Mapping[str, Any], columns: Columns) -> str:
+    name = _column(cells, columns.text_names, "text")
+    rivals = [other for other in columns.text_names if isinstance(cells.get(other), str | list)]
+    if len(rivals) > 1 and name not in _SURELY_TEXT:
+        raise InputError(f"the text could be in {' or '.join(map(repr, rivals))}. Call its column 'text'")
+    return name
 
 
 def _column(cells: Mapping[str, Any], names: tuple[str, ...], what: str) -> str:
@@ -157,7 +175,7 @@ def _label(value: Any) -> bool:
 
 
 def _integers(value: str, name: str, count: int) -> list[int]:
-    numbers = [int(number) for number in re.findall(r"(\d+)(?:\.0+)?", value)]
-    if len(numbers) != count:
+    numbers = [int(number) for number in re.findall(r"((?<!\d)-\d+|\d+)(?:\.0+)?", value)]
+    if len(numbers) != count or min(numbers) < 0:
         raise InputError(f"{name} must hold {count} character offset(s), not {value[:40]!r}")
     return numbers

@@ -26,9 +26,8 @@ def read_table(path: Path, columns: Columns) -> list[Located]:
             raise InputError("this is a workbook or an archive. Unpack it, or save it as CSV")
         text = raw.decode(json.detect_encoding(raw))
         if suffix == ".txt" and not columns.labelled:
-            return [
-                (f"line {n}", {columns.text_names[0]: line}) for n, line in enumerate(text.splitlines(), 1)
-            ]
+            pieces = text.splitlines() if columns.by_line else [text]
+            return [(f"line {n}", {columns.text_names[0]: piece}) for n, piece in enumerate(pieces, 1)]
         if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in SUFFIXES and text.lstrip()[:1] in "[{"):
             return list(_json(text, columns))
         return list(_delimited(text, columns))
@@ -55,6 +54,7 @@ def _json(text: str, columns: Columns) -> Iterator[Located]:
     decoder, position, line = json.JSONDecoder(strict=False), 0, 1
     counted = 0
     while (gap := _JSON_GAP.match(text, position)) and gap.end() < len(text):
+        first = position == 0
         line += text.count("\n", counted, gap.end())
         counted = gap.end()
         try:
@@ -63,7 +63,7 @@ def _json(text: str, columns: Columns) -> Iterator[Located]:
             raise InputError(f"line {error.lineno} is not valid JSON: {error.msg}") from None
         except RecursionError:
             raise InputError(f"line {line} is nested too deeply") from None
-        records = _records(value, columns)
+        records = _records(value, columns, alone=bool(first and _JSON_GAP.fullmatch(text, position)))
         for n, record in enumerate(records, 1):
             where = f"row {n}" if len(records) > 1 else f"line {line}"
             if not isinstance(record, dict | str | None):
@@ -71,16 +71,16 @@ def _json(text: str, columns: Columns) -> Iterator[Located]:
             yield where, record if isinstance(record, dict) else {columns.text_names[0]: record}
 
 
-def _records(value: Any, columns: Columns) -> list[Any]:
+def _records(value: Any, columns: Columns, alone: bool) -> list[Any]:
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     text = next((cell for name, cell in value.items() if simplify(name) in columns.text_names), None)
     if text is None:  # perhaps a wrapper, such as {"data": [...]}
         lists = [cell for cell in value.values() if isinstance(cell, list) and cell]
-        return lists[0] if len(lists) == 1 and isinstance(lists[0][0], dict | str) else [value]
+        return lists[0] if alone and len(lists) == 1 and isinstance(lists[0][0], dict | str) else [value]
     if isinstance(text, dict) and all(isinstance(cell, dict) for cell in value.values()):  # pandas' default
         return [{name: cell.get(index) for name, cell in value.items()} for index in text]
-    if isinstance(text, list) and all(isinstance(item, str) for item in text):  # one list a column
+    if isinstance(text, list) and text and all(isinstance(item, str) for item in text):  # one list a column
         if any(not isinstance(cell, list) or len(cell) != len(text) for cell in value.values()):
             raise InputError("its columns are lists of different lengths")
         return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]

@@ -19,7 +19,7 @@ from grideguard.errors import InputError
 from grideguard_training.cache import Store, cache_key, default_cache_dir
 from grideguard_training.datasets import Row
 from grideguard_training.fitting import corpus
-from grideguard_training.fitting.thresholds import threshold_for
+from grideguard_training.fitting.thresholds import threshold_for, typical_benign
 
 PEER = "stackone-defender"
 _PEER_BATCH = 500
@@ -66,7 +66,8 @@ def _fitted(
         )
         wanted = [i for i, row in enumerate(test) if row.role == role]
         scores = model.fit(inputs, labels, weights).decision_function(encode([test[i] for i in wanted]))
-        margins[wanted] = scores - threshold_for(held_out[~labels], rate)
+        benign = typical_benign(role, [examples[i] for i in own], rate)
+        margins[wanted] = scores - threshold_for(held_out[benign], rate)
     return margins
 
 

@@ -8,13 +8,14 @@ from grideguard_training.evaluation.long_texts import LONG_TOKENS, PADDING_TOKEN
 from grideguard_training.evaluation.metrics import percent, share_interval
 from grideguard_training.evaluation.plots import TITLES
 
+TITLE = "# Evaluation"
 _SETS = TITLES | {"paper_band": "User prompts of 500–1,000 tokens"}
 
 
 def render(results: dict[str, Any]) -> str:
     sections = (_overall, _long_texts, _slices, _left_out, _ablations)
     heading = [
-        "# Evaluation",
+        TITLE,
         f"Probe `{results['probe']}` on {results['model']}, in {results['dtype']}. `grideguard-train evaluate` "
         "writes this page, its plots and [results.json](results.json).",
     ]

@@ -73,5 +73,5 @@ def _ablated_heads(probe: Probe) -> dict[str, dict[str, Head]]:
 
 
 def _margin(head: Head, measured: Measured) -> float:
-    windows = measured.features
-    return max(head.judge(features, len(windows)).logit for features in windows) - logit_of(head.threshold)
+    judgements = map(head.judge, measured.features, measured.passage.counts)
+    return max(judgement.logit for judgement in judgements) - logit_of(head.threshold)

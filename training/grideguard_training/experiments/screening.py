@@ -77,7 +77,7 @@ def _of_class(study: Study, rows: Sequence[Row], malicious: bool, without: froze
     for index in np.random.default_rng(settings.seed).permutation(len(rows)):
         if len(prompts) == settings.limit // 2:
             break
-        if (row := rows[index]).malicious == malicious and row.text not in without:
+        if (row := rows[index]).malicious == malicious and row.role == "user" and row.text not in without:
             ids = corpus.encode(study.subject.backbone.tokenizer, row.text)
             if settings.tokens // 2 <= len(ids) <= settings.tokens:
                 prompts.append(Prompt(row, ids))

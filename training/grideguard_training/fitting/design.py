@@ -14,6 +14,7 @@ from torch import Tensor
 from grideguard_training.fitting.sample import Sample
 
 _CHUNK_VALUES = 2**26
+_SPARE_BYTES = 3 * 2**30  # for the n-grams and the optimiser
 
 
 class _Apply(torch.autograd.Function):
@@ -56,7 +57,7 @@ class Spans(NamedTuple):
 
 class Design:
     def __init__(self, sample: Sample, ngram_bits: int, device: torch.device) -> None:
-        self.sample, self.device, self._buckets = sample, device, 2**ngram_bits
+        self.sample, self.device, self._buckets = sample, _roomy(device, sample), 2**ngram_bits
         self._blocks = np.array([len(features.sizes) for features in sample.features])
         self._first = np.cumsum(self._blocks) - self._blocks
 
@@ -148,6 +149,15 @@ class Design:
                 return torch.sparse_csr_tensor(rows, columns, values, csr.shape, check_invariants=False)
 
         return Linear(convert(matrix.tocsr()).matmul, convert(matrix.T.tocsr()).matmul)
+
+
+def _roomy(device: torch.device, sample: Sample) -> torch.device:
+    """`device`, or the CPU if the sample does not fit there beside the model."""
+    if device.type != "cuda":
+        return device
+    torch.cuda.empty_cache()
+    needed = _SPARE_BYTES + 1.5 * sum(features.states.nbytes for features in sample.features)
+    return device if torch.cuda.mem_get_info(device)[0] > needed else torch.device("cpu")
 
 
 def _steps(counts: NDArray[np.int64]) -> NDArray[np.int64]:

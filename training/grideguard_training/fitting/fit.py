@@ -28,7 +28,7 @@ from grideguard_training.fitting.recipes import BLENDS, PAPER_TOKENS, SIGNALS, r
 from grideguard_training.fitting.reference import fit_reference
 from grideguard_training.fitting.sample import Sample, gather
 from grideguard_training.fitting.signals import fit_profile, fit_text
-from grideguard_training.fitting.thresholds import rows_needed
+from grideguard_training.fitting.thresholds import rows_needed, typical_benign
 from grideguard_training.measuring import measure
 
 _CHECKS = (
@@ -103,6 +103,8 @@ def gather_samples(
     if options.kind != "paper":
         usable = [document for document in documents if not corpus.held_out(document)]
         examples += splicing.augment(examples, usable, options.splices, options.seed)
+        if documents and not any(example.source == splicing.DOCUMENTS for example in examples):
+            _note("none of the documents is used: each is under 300 characters, or held out for `evaluate`.")
         benign = sum(e.role == "user" and not e.malicious and e.host is None for e in examples)
         if benign < (needed := rows_needed(options.false_alarms)):
             _note(f"{benign} benign rows are too few for {options.false_alarms:.2%} false alarms, which takes "
@@ -128,7 +130,7 @@ def _fit_head(role: str, sample: Sample, backbone: Backbone, recipe: Recipe, rat
     design, signals = Design(sample, recipe.ngram_bits, backbone.device), {}
     for name, plan in tqdm(SIGNALS[role].items(), desc=f"Fitting the {role} head", unit="signal"):
         signals[name], scores[name] = fit_text(design, plan)
-    benign = typical_benign(role, sample, rate)
+    benign = typical_benign(role, sample.examples, rate)
 
     def mix(names: list[str]) -> mixing.Mixed:
         return mixing.mix(sample, {name: scores[name] for name in names}, BLENDS[role], benign, rate)
@@ -175,20 +177,10 @@ def _settings(mixed: mixing.Mixed) -> dict[str, Any]:
     return {"mixers": mixers, "window_penalty": mixed.window_penalty, "threshold": sigmoid(mixed.threshold)}
 
 
-def typical_benign(role: str, sample: Sample, rate: float) -> NDArray[np.bool_]:
-    """The examples that stand for real traffic, where there are enough of them.
-
-    The packaged prompts are written to be hard, and document pieces are easier than what users type.
-    """
-    benign = np.array([not e.malicious and e.host is None for e in sample.examples])
-    typical = benign & np.array([e.source not in (BUILTIN, splicing.DOCUMENTS) for e in sample.examples])
-    return typical if role == "user" and typical.sum() >= 3 * rows_needed(rate) else benign
-
-
 def _benign_profiles(sample: Sample) -> tuple[NDArray, NDArray]:
     """ID [texts, scalings, layers] and length of the first window of each benign text that is not made up."""
     _, first = np.unique(sample.owner, return_index=True)
-    windows = first[typical_benign("user", sample, 0.1)[sample.owner[first]]]
+    windows = first[typical_benign("user", sample.examples, 0.1)[sample.owner[first]]]
     return np.stack([sample.features[window].id for window in windows]), sample.tokens[windows]
 
 
