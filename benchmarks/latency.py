@@ -4,7 +4,6 @@ python -m benchmarks.latency [--dadapy PYTHON] [--peer PYTHON]
 """
 
 import argparse
-import random
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,7 +16,7 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.stack.replica import replica
-from benchmarks.stack.traffic import EXAMPLES, benign_prompts
+from benchmarks.stack.traffic import text_of_length
 from benchmarks.timing import Contender, clocked, medians
 from benchmarks.workers import Worker
 from grideguard.gride import Profiler
@@ -44,17 +43,6 @@ class Bench:
 
     def ids(self, text: str) -> Tensor:
         return self.tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
-
-    def text(self, tokens: int, seed: int) -> str:
-        """Ordinary prompts, joined and cut to length. Each seed gives a text that no cache has seen."""
-        prompts = [prompt for prompt in benign_prompts(EXAMPLES) if prompt.isascii()]
-        rng = random.Random(f"{tokens} {seed}")
-        while True:
-            text = self.tokenizer.decode(
-                self.ids(" ".join(rng.sample(prompts, tokens // 10)))[0, :tokens]
-            ).strip()
-            if self.ids(text).shape[1] == tokens:
-                return text
 
     def contenders(self, texts: list[str]) -> dict[str, Contender]:
         ids = [self.ids(text) for text in texts]
@@ -101,7 +89,9 @@ def main() -> None:
         bench = Bench(stack, args)
         columns = [
             medians(
-                bench.contenders([bench.text(n, seed) for seed in range(args.rounds + 1)]),
+                bench.contenders(
+                    [text_of_length(bench.tokenizer, n, seed) for seed in range(args.rounds + 1)]
+                ),
                 args.rounds,
                 rest=0.15,
             )

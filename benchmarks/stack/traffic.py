@@ -5,6 +5,7 @@ import random
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 #: Model-written prompts that come with the package.
 EXAMPLES = [Path(str(resources.files("grideguard_training") / "examples" / "benign.jsonl"))]
@@ -24,6 +25,17 @@ def benign_prompts(files: Sequence[Path], seed: int = 0) -> list[str]:
         )
     random.Random(seed).shuffle(usable)
     return usable
+
+
+def text_of_length(tokenizer: Any, tokens: int, seed: int) -> str:
+    """Ordinary prompts, joined and cut to length. Each seed gives a text that no cache has seen."""
+    prompts = [prompt for prompt in benign_prompts(EXAMPLES) if prompt.isascii()]
+    rng = random.Random(f"{tokens} {seed}")
+    while True:
+        ids = tokenizer.encode(" ".join(rng.sample(prompts, tokens // 10 + 1)), add_special_tokens=False)
+        text = tokenizer.decode(ids[:tokens]).strip()
+        if len(tokenizer.encode(text, add_special_tokens=False)) == tokens:
+            return text
 
 
 def shorter(prompts: Sequence[str]) -> list[str]:
