@@ -1,5 +1,7 @@
 """Reading OpenAI chat rows: which texts to screen, and how their results make one."""
 
+import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +15,17 @@ DEFAULT_ROLES = ("user", "tool")
 _ALIASES = {"function": "tool", "ipython": "tool", "developer": "system", "model": "assistant"}
 _SEPARATOR = "\n"
 
+# Types of parts. They are tuples because a `type` in plain JSON may not be hashable.
+_DOCUMENTS = ("tool_result", "document", "search_result")
+_TEXT = ("text", "input_text", "output_text")
+_MEDIA = (
+    *("image", "image_url", "input_image", "computer_screenshot", "audio", "audio_url", "input_audio"),
+    *("video", "video_url", "file", "input_file"),
+)
+_FILE_KEYS = ("data", "bytes", "blob", "base64", "file_data", "image", "audio")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{128,}={0,2}")
+_DATA_URL = re.compile(r"data:[\w/+.-]{0,100};base64,[A-Za-z0-9+/]*={0,2}")
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -20,7 +33,7 @@ class Turn:
 
     message: int
     role: str
-    #: Each text with its index in the content; None where the content is a string.
+    #: Each text with its index in the content; None where the content is not a list.
     parts: tuple[tuple[int | None, str], ...]
 
     @property
@@ -50,32 +63,71 @@ def turns(messages: Sequence[Mapping[str, Any]], roles: Collection[str] = DEFAUL
         role = _ALIASES.get(message["role"].lower(), message["role"].lower())
         role = role if role in ROLES else "user"
         by_role: dict[str, list[tuple[int | None, str]]] = {}
-        for part, text, from_tool in _texts(message.get("content"), f"messages[{index}].content"):
+        where = f"messages[{index}].content"
+        for part, text, from_tool in _texts(message.get("content"), where, role == "tool"):
             by_role.setdefault("tool" if from_tool else role, []).append((part, text))
         found += [Turn(index, author, tuple(parts)) for author, parts in by_role.items() if author in roles]
     return [turn for turn in found if turn.text.strip()]
 
 
-def _texts(content: Any, where: str) -> list[tuple[int | None, str, bool]]:
-    """Each text with its part's index, and whether it is a tool result inside another role's message."""
+def _texts(content: Any, where: str, any_json: bool) -> list[tuple[int | None, str, bool]]:
+    """Each text with its part's index, and whether it is a tool result or a document.
+
+    With `any_json`, as in a tool's output, an item that is no known part is data for the model to read.
+    """
     if content is None:
         return []
-    if isinstance(content, str):
-        return [(None, content, False)]
-    if not isinstance(content, list | tuple):
-        raise InputError(f"{where} must be a string, a list of parts or null")
-    texts: list[tuple[int | None, str, bool]] = []
-    for index, part in enumerate(content):
-        if isinstance(part, str):
-            texts.append((index, part, False))
-        elif not isinstance(part, Mapping) or not isinstance(part.get("text"), str | None):
-            raise InputError(f"{where}[{index}] must be an object whose text, if it has one, is a string")
-        elif part.get("type") == "tool_result":
-            inner = _texts(part.get("content"), f"{where}[{index}].content")
-            texts.append((index, _SEPARATOR.join(text for _, text, _ in inner), True))
-        elif part.get("text") is not None:
-            texts.append((index, part["text"], False))
+    parts: list[tuple[int | None, Any]]
+    if isinstance(content, str | Mapping):
+        parts, any_json = [(None, content)], True
+    elif isinstance(content, list | tuple):
+        parts = list(enumerate(content))
+    else:
+        raise InputError(f"{where} must be a string, a list of parts, an object or null")
+    texts = []
+    for index, part in parts:
+        place = where if index is None else f"{where}[{index}]"
+        if isinstance(part, Mapping) and part.get("type") in _DOCUMENTS:
+            texts.append((index, _document(part, place), True))
+        elif (text := _part(part, place, any_json)) is not None:
+            texts.append((index, text, False))
     return texts
+
+
+def _part(part: Any, where: str, any_json: bool) -> str | None:
+    if isinstance(part, str):
+        return part
+    if not isinstance(part, Mapping) or not isinstance(part.get("text"), str | None):
+        if any_json:
+            return _json(part)
+        raise InputError(f"{where} must be an object whose text, if it has one, is a string")
+    kind, text = part.get("type"), part.get("text")
+    if kind in _MEDIA or (kind in _TEXT and text is not None) or part.keys() <= {"type", "text"}:
+        return text
+    return _json(part) if any_json or kind is None else text
+
+
+def _document(part: Mapping[str, Any], where: str) -> str:
+    """All that the model reads of a tool result, a document or a search result."""
+    fields = {name: part.get(name) for name in ("title", "context", "source", "text", "content")}
+    if isinstance(source := fields["source"], Mapping):
+        fields["source"] = source.get("data" if source.get("type") == "text" else "content")
+    found = (_texts(value, f"{where}.{name}", any_json=True) for name, value in fields.items())
+    return _SEPARATOR.join(text for texts in found for _, text, _ in texts)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(_without_files(value), ensure_ascii=False, default=str)
+
+
+def _without_files(value: Any, key: Any = None) -> Any:
+    if isinstance(value, Mapping):
+        return {str(name): _without_files(item, name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_files(item, key) for item in value]
+    if isinstance(value, str):
+        return "" if _DATA_URL.fullmatch(value) or (key in _FILE_KEYS and _BASE64.fullmatch(value)) else value
+    return None if isinstance(value, bytes) else value
 
 
 def combine(screened: Sequence[Turn], results: Sequence[Result]) -> Result:
