@@ -108,6 +108,17 @@ def test_the_whole_chat_is_read_by_role(replica, path):
     assert blocks(replica, path, ATTACK, {"role": "assistant", "content": "Sure,"})
 
 
+@pytest.mark.parametrize("path", CHATS)
+def test_documents_and_objects_are_read(replica, path):
+    assert blocks(replica, path, user([{"type": "document", "source": {"type": "text", "data": ATTACK}}]))
+    assert not blocks(replica, path, {"role": "assistant", "content": {"temp": 21}}, "Hi")
+
+
+def test_a_response_side_hook_past_the_size_limit_is_blocked(small):
+    for path, side in ((LITELLM, {"input_type": "response"}), (PORTKEY, {"eventType": "afterRequestHook"})):
+        assert blocked(path, small.post(path, request_for(path, [user(" " * 5000)]) | side))
+
+
 def test_response_side_hooks_allow(replica):
     for path, side in ((LITELLM, {"input_type": "response"}), (PORTKEY, {"eventType": "afterRequestHook"})):
         assert not blocked(path, replica.post(path, request_for(path, [user(ATTACK)]) | side))
@@ -119,6 +130,13 @@ def test_response_side_hooks_allow(replica):
     [
         (LITELLM, {"input_type": "request", "texts": ["Hi", ATTACK], "structured_messages": None}, True),
         (LITELLM, {"input_type": "request", "texts": None, "structured_messages": None}, False),
+        (LITELLM, {"texts": ["Hi", None]}, False),
+        (LITELLM, {"texts": [None, ATTACK]}, True),
+        (PORTKEY, {"request": {"json": {"prompt": {"id": "p", "variables": {"n": 1, "q": ATTACK}}}}}, True),
+        (PORTKEY, {"request": {"json": {"prompt": {"variables": {"q": {"text": ATTACK}}}}}}, True),
+        (PORTKEY, {"request": {"json": {"prompt": {"id": "p", "variables": {"q": "Hi"}}}}}, False),
+        (PORTKEY, {"request": {"json": {"input": [{"text": ATTACK}]}}}, True),
+        (PORTKEY, {"request": {"json": {"input": [{"type": "input_image", "image_url": ATTACK}]}}}, False),
         (LAKERA, {"messages": None}, False),
         (NEMO, {"input": None}, False),
         (PORTKEY, {"request": {"text": ATTACK, "json": None}}, True),

@@ -1,6 +1,6 @@
 """LiteLLM's generic guardrail."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Request
 from pydantic import BaseModel, Field
@@ -8,12 +8,14 @@ from pydantic import BaseModel, Field
 from grideguard.server.gateways.policy import PAST_A_LIMIT, gateway_router, judge_chat, judge_texts
 from grideguard.server.logs import loggable_id
 from grideguard.server.routing import context
-from grideguard.server.schemas import EXAMPLE_ATTACK, Messages, Texts
+from grideguard.server.schemas import EXAMPLE_ATTACK, Messages
 
 
 class LiteLLMRequest(BaseModel):
     input_type: Literal["request", "response"] | None = "request"
-    texts: Texts | None = Field(None, examples=[[EXAMPLE_ATTACK]])
+    texts: Annotated[list[str | None], Field(fail_fast=True)] | None = Field(
+        None, examples=[[EXAMPLE_ATTACK]]
+    )
     structured_messages: Messages | None = Field(
         None, examples=[[{"role": "user", "content": EXAMPLE_ATTACK}]]
     )
@@ -42,4 +44,4 @@ async def litellm(request: Request, body: LiteLLMRequest) -> LiteLLMReply:
         return _reply(request, None)
     if body.structured_messages:
         return _reply(request, await judge_chat(request, body.structured_messages))
-    return _reply(request, await judge_texts(request, body.texts or []))
+    return _reply(request, await judge_texts(request, [text for text in body.texts or [] if text]))

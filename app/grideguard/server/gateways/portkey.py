@@ -60,9 +60,14 @@ def _row(item: Any) -> Any:
         return {"role": "user", "content": item}
     if not isinstance(item, dict) or "role" in item:
         return item
-    if isinstance(item.get("output"), str | list):
+    if isinstance(item.get("output"), str | list | dict):
         return {"role": "tool", "content": item["output"]}
+    if isinstance(variables := item.get("variables"), dict):  # of a stored prompt
+        parts = [
+            value if isinstance(value, str | dict) else {name: value} for name, value in variables.items()
+        ]
+        return {"role": "user", "content": parts}
     return {
         "role": "assistant" if item.get("type") == "reasoning" else "user",
-        "content": item.get("content"),
+        "content": item.get("content") or [item],  # without content, the item is itself a part
     }
