@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -6,7 +7,8 @@ from hypothesis import strategies as st
 
 from grideguard.server.errors import ServiceError
 from grideguard.server.guards import parse_json
-from tests.server.harness import answer, failure, user
+from grideguard.server.middleware import Linger
+from tests.server.harness import answer, failure, until, user
 from tests.tiny import prose
 
 
@@ -40,6 +42,49 @@ def test_a_chunked_body_is_refused_before_it_ends(replica):
     for _ in range(320):  # 20 MB, and no closing chunk
         connection.send(b"10000\r\n" + b"a" * 0x10000 + b"\r\n")
     assert failure(answer(connection)) == (413, "body_too_large")
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_early_refusal_reaches_a_client_that_sends_everything_and_closes(start, chunked):
+    full = start(max_requests=1)
+    full.hold()
+    body = b" " * 20_000_000
+    for replica, status in ((start(), 413), (start(api_key="key"), 401), (full, 503)):
+        connection = replica.connect()
+        connection.request("POST", "/screen", iter([body]) if chunked else body, {"Connection": "close"})
+        assert failure(answer(connection))[0] == status
+
+
+@pytest.mark.parametrize(("stalls", "seconds", "reads"), [(False, 240, 10), (True, 0.01, 1)])
+def test_discarding_follows_the_reply_and_is_bounded(stalls, seconds, reads):
+    events = []
+
+    async def refuse(scope, receive, send):
+        await send({"type": "http.response.body", "body": b"no"})
+
+    async def receive():
+        events.append("read")
+        if stalls:
+            await asyncio.Event().wait()
+        return {"type": "http.request", "body": b"a" * 10, "more_body": True}
+
+    async def send(message):
+        events.append(message["body"] if message.get("more_body") else "end")
+
+    asyncio.run(Linger(refuse, seconds, limit=100)({"headers": [(b"content-length", b"999")]}, receive, send))
+    assert events == [b"no", *["read"] * reads, "end"]
+
+
+def test_the_bodies_in_progress_are_limited_together(start):
+    replica = start(max_held_bytes=10_000)
+    padded = {"prompt": "Hi", "padding": [{}] * 1500}
+    held = replica.hold(padded)
+    assert failure(replica.post("/screen", padded)) == (503, "overloaded")
+    small = replica.enqueue("Hello")
+    replica.model.gate.set()
+    assert answer(held).status_code == answer(small).status_code == 200
+    until(lambda: replica.service.held_bytes == 0)
+    assert replica.post("/screen", padded | {"more": [{}] * 9000}).status_code == 200  # alone, any one fits
 
 
 def test_a_body_of_exactly_the_limit_passes(replica):

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from grideguard import __version__
 from grideguard.server import gateways, page, routes
 from grideguard.server.errors import ServiceError
-from grideguard.server.middleware import Observer
+from grideguard.server.middleware import Linger, Observer
 from grideguard.server.routing import record, refusal
 from grideguard.server.service import Service
 
@@ -24,6 +24,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Observer, service=service)
+    app.add_middleware(Linger, seconds=service.settings.body_seconds)
     for router in (routes.screening, *gateways.ROUTERS, routes.operations, page.router):
         app.include_router(router)
     return app

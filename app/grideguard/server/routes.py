@@ -113,7 +113,7 @@ async def info(request: Request) -> Info:
         roles=list(settings.roles),
         shadow=settings.shadow,
         block_unscored=settings.block_unscored,
-        limits=settings.model_dump(include=_LIMITS | {"deadline_seconds"}),
+        limits=settings.model_dump(include=_LIMITS | {"max_held_bytes", "deadline_seconds"}),
         reference=probe.reference,
     )
 

@@ -105,10 +105,17 @@ async def _guarded(endpoint: Handler, request: Request) -> Response:
     service.in_progress += 1
     try:
         body = await guards.read_body(request, settings.max_body_bytes, settings.body_seconds)
+        # A request keeps its parsed body until it is answered, and that can be 30 times the size of its JSON.
+        if service.held_bytes and service.held_bytes + len(body) > settings.max_held_bytes:
+            raise ServiceError(
+                "overloaded", f"the limit of {settings.max_held_bytes} bytes in progress is reached"
+            )
         trace.body_bytes = len(body)
+        service.held_bytes += trace.body_bytes
         return await _while_wanted(answer(body), request, settings.deadline_seconds)
     finally:
         service.in_progress -= 1
+        service.held_bytes -= trace.body_bytes
 
 
 async def _while_wanted(work: Coroutine[Any, Any, Response], request: Request, seconds: float) -> Response:

@@ -33,6 +33,7 @@ class Service:
         self.scheduler = Scheduler(settings, self.metrics, load or settings.load)
         self.draining = False
         self.in_progress = 0
+        self.held_bytes = 0
         self._cache = ResultCache(settings.cache_entries)
         # Small bodies have a thread of their own, so that they never wait while large ones are tokenised.
         self._small, self._large = ThreadPoolExecutor(1, "small"), ThreadPoolExecutor(2, "large")

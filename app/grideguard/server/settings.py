@@ -77,6 +77,7 @@ class Settings(ModelSettings):
     max_prompts: Count = Field(64, description="the most prompts in a batch")
     max_json_depth: int = Field(64, ge=8, le=256, description="the deepest JSON nesting")
     max_requests: Count = Field(256, description="the most screening requests in progress")
+    max_held_bytes: Count = Field(32 * 1024 * 1024, description="the most bytes of bodies being screened")
 
     queue_tokens: Count = Field(65_536, description="the most tokens waiting for the model")
     batch_tokens: Count = Field(1024, description="the most tokens in a forward pass of several windows")
