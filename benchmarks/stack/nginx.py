@@ -62,9 +62,7 @@ def _configure(folder: Path, port: int, replicas: Sequence[int], retries: bool) 
     site = _replace(site, r"(?:server 127\.0\.0\.1:800\d(.*;\s+))+", servers)
     if not retries:
         site = _replace(site, r"proxy_next_upstream .*;", "proxy_next_upstream off;")
-    # Under root the workers are `nobody`, who cannot write to `folder`: bodies must fit in memory.
-    temporary = " ".join([*_TEMPORARY, "client_body_buffer_size 4m; proxy_max_temp_file_size 0;"])
-    (folder / "nginx.conf").write_text(_MAIN.format(temporary=temporary, site=site))
+    (folder / "nginx.conf").write_text(_MAIN.format(temporary=" ".join(_TEMPORARY), site=site))
 
 
 def _replace(text: str, pattern: str, replacement: str) -> str:
