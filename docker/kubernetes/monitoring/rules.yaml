@@ -106,6 +106,15 @@ spec:
           annotations:
             summary: Requests keep failing with {{ $labels.code }}.
             description: The replica's log has a line for each, with its request id.
+        - alert: GrideguardUnanswered
+          expr: |
+            sum by (namespace, job, code) (rate(grideguard_errors_total{code=~"unauthorized|client_left"}[2m])) > 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: Requests keep ending without a verdict, as {{ $labels.code }}.
+            description: Portkey and NeMo pass those prompts unscreened. Check the gateway's key and its time-out.
 
     - name: grideguard-replicas
       rules:

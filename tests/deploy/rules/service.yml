@@ -101,3 +101,35 @@ tests:
               summary: Requests keep failing with out_of_memory.
               description: The replica's log has a line for each, with its request id.
       - {eval_time: 10m, alertname: GrideguardOverloaded}
+      - {eval_time: 10m, alertname: GrideguardUnanswered}
+
+  - name: a gateway with the wrong key, and one that keeps timing out
+    interval: 1m
+    input_series:
+      - series: grideguard_errors_total{job="grideguard", instance="a", code="unauthorized"}
+        values: 0+2x30
+      - series: grideguard_errors_total{job="grideguard", instance="a", code="client_left"}
+        values: 0+2x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: GrideguardUnanswered
+        exp_alerts:
+          - exp_labels: {job: grideguard, code: unauthorized, severity: critical}
+            exp_annotations:
+              summary: Requests keep ending without a verdict, as unauthorized.
+              description: Portkey and NeMo pass those prompts unscreened. Check the gateway's key and its time-out.
+          - exp_labels: {job: grideguard, code: client_left, severity: critical}
+            exp_annotations:
+              summary: Requests keep ending without a verdict, as client_left.
+              description: Portkey and NeMo pass those prompts unscreened. Check the gateway's key and its time-out.
+
+  - name: a key mistyped once, and a gateway's restart
+    interval: 1m
+    input_series:
+      - series: grideguard_errors_total{job="grideguard", instance="a", code="unauthorized"}
+        values: 0x10 20x19
+      - series: grideguard_errors_total{job="grideguard", instance="a", code="client_left"}
+        values: 0x10 20x19
+    alert_rule_test:
+      - {eval_time: 12m, alertname: GrideguardUnanswered}
+      - {eval_time: 16m, alertname: GrideguardUnanswered}
