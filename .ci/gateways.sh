@@ -29,13 +29,6 @@ fi
 
 python -m pip install --quiet "playwright>=1.48" "schemathesis>=4,<5"
 
-packages=()
-command -v chromium >/dev/null || packages+=(chromium)
-command -v promtool >/dev/null || packages+=(prometheus)
-if [ ${#packages[@]} -gt 0 ]; then
-    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-    $sudo apt-get update -qq
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
-fi
+bash .ci/install.sh chromium:chromium promtool:prometheus
 
 LITELLM=$litellm_venv/bin/litellm REQUIRE_PROGRAMS=1 python -m pytest -m integration tests/server "$@"
