@@ -9,21 +9,21 @@ PAPER_TOKENS = (500, 1000)
 
 SIGNALS = {
     "user": {
-        "states": Plan(None, states=0.01, splices=False),
-        "ngrams": Plan(None, ngrams=1e-5, splices=False),
+        "states": Plan(None, states=0.01, splices=False, noise=0.02),
+        "ngrams": Plan(None, ngrams=3e-5, splices=False),
         "phrase": Plan(2, states=0.03, ngrams=1e-5),
         "passage": Plan(8, states=0.03, ngrams=1e-5),
     },
     "tool": {
-        "clause": Plan(1, states=0.03, ngrams=1e-5),
-        "phrase": Plan(2, states=0.03, ngrams=1e-5),
+        "clause": Plan(1, states=0.03, ngrams=1e-5, caution=4.0),
+        "phrase": Plan(2, states=0.009, ngrams=3e-5),
     },
 }
 
 BLENDS = {
     "user": (
         Blend(("profile", "states", "ngrams", "phrase", "passage"), spliced=False),
-        Blend(("phrase", "passage"), spliced=True, share=0.55),
+        Blend(("phrase", "passage"), spliced=True, share=1.2),
     ),
     "tool": (Blend(("profile", "clause", "phrase")),),
 }
