@@ -45,7 +45,7 @@ def by_length(results: dict[str, Any], file: Path) -> None:
             if band[count]:
                 axes.vlines(x, *share_interval(round(band[key] * band[count]), band[count]), color="C0")
                 axes.plot(x, band[key], "o", color="C0", clip_on=False)
-        axes.set_xticks(range(len(bands)), list(bands))
+        axes.set_xticks(range(len(bands)), list(bands), fontsize=8)
         axes.set(title=f"{title}, with 95% intervals", xlabel="Tokens", ylim=(0, None))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.grid(alpha=0.3)
