@@ -48,24 +48,6 @@ def shipped() -> Forward:
     return forward
 
 
-def fused() -> Forward:
-    """One matrix product for the gate and up projections."""
-
-    def fuse(mlp: Any) -> None:
-        weight = torch.cat([mlp.gate_proj.weight, mlp.up_proj.weight])
-
-        def forward(states: Tensor) -> Tensor:
-            gate, up = nn.functional.linear(states, weight).chunk(2, dim=-1)
-            return mlp.down_proj(nn.functional.silu(gate).mul_(up))
-
-        mlp.forward = forward
-
-    stack = Stack()
-    for block in stack.model.layers:
-        fuse(block.mlp)
-    return stack
-
-
 def compiled() -> Forward:
     stack = Stack()
     for block in stack.model.layers:
@@ -89,7 +71,7 @@ def onnx() -> Forward:
     return lambda ids: [torch.from_numpy(states) for states in session.run(None, {"ids": ids.numpy()})]
 
 
-WAYS = {way.__name__: way for way in (shipped, fused, compiled, int8, onnx)}
+WAYS = {way.__name__: way for way in (shipped, compiled, int8, onnx)}
 
 
 def profile(stack: Sequence[Tensor]) -> Tensor:

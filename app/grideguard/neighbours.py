@@ -78,12 +78,18 @@ def nearest(cloud: Gram, k: int, valid: Tensor | None = None) -> Neighbours:
     norms = products.diagonal(dim1=-2, dim2=-1).clone()
     # |x_j|² − 2 x_i·x_j ranks row i like the squared distance; |x_i|² is added to the winners alone.
     ranks = torch.add(norms.unsqueeze(-2), products, alpha=-2, out=products)
-    to_earlier = (ranks + _hide_later(n, ranks.device)).amin(-1) + norms
-    dropped = to_earlier <= cloud.floor + norms * (16 * torch.finfo(ranks.dtype).eps)
+    ranks.diagonal(dim1=-2, dim2=-1).fill_(math.inf)
+    same = cloud.floor + norms * (16 * torch.finfo(ranks.dtype).eps)  # squared distance of a duplicate
+    # The CPU can branch, and most clouds have nothing to leave out.
+    if ranks.device.type == "cpu" and (valid is None or valid.all()):
+        values, indices = _smallest(ranks, k)
+        if (values[..., 0] + norms > same).all():
+            distances = (values + norms.unsqueeze(-1)).sqrt_()
+            return Neighbours(distances.masked_fill_(distances.isinf(), math.nan), indices)
+    dropped = (ranks + _hide_later(n, ranks.device)).amin(-1) + norms <= same
     if valid is not None:
         dropped |= ~valid
     ranks += torch.zeros_like(norms).masked_fill_(dropped, math.inf).unsqueeze(-2)
-    ranks.diagonal(dim1=-2, dim2=-1).fill_(math.inf)
     values, indices = _smallest(ranks, k)
     distances = (values + norms.unsqueeze(-1)).sqrt_()
     return Neighbours(distances.masked_fill_(dropped.unsqueeze(-1) | distances.isinf(), math.nan), indices)

@@ -88,7 +88,7 @@ def run_out_of_memory(*_):
 )
 def test_a_failed_pass_is_an_error_and_the_next_one_works(tiny_screener, fault, error, cause):
     with (
-        tiny_screener.backbone.module.layers[2].mlp.register_forward_hook(fault),
+        tiny_screener.backbone.module.layers[2].register_forward_hook(fault),
         pytest.raises(error, match=cause),
     ):
         tiny_screener.screen("Hi")

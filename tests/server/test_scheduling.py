@@ -138,7 +138,7 @@ def test_a_failure_of_the_probe_costs_one_request(start):
 
 def test_a_layer_that_emits_inf_is_a_counted_error(start, tiny_screener):
     replica = start()
-    with tiny_screener.backbone.module.layers[1].mlp.register_forward_hook(lambda *call: call[2] + torch.inf):
+    with tiny_screener.backbone.module.layers[1].register_forward_hook(lambda *call: call[2] + torch.inf):
         assert failure(replica.screen(prose(20))) == (500, "inference_failed")
     assert replica.metric("errors_total", code="inference_failed") == 1
     assert replica.metric("verdicts_total", verdict="benign") == 0

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from grideguard.backbone.fused import fuse
 from grideguard.backbone.loading import Pretrained, load_pretrained, placement
 from grideguard.errors import ModelError
 
@@ -36,6 +37,8 @@ class Backbone:
         self._lock = threading.Lock()
         if depth is not None:
             self.truncate(depth)
+        if device.type == "cpu":
+            fuse(self._blocks)
         try:
             self.module.to(device)
         except torch.OutOfMemoryError as error:
