@@ -22,7 +22,7 @@ def main() -> None:
         for states in layers:
             data = Data(distances=pairwise_distances(states))
             ids, errors, _ = data.return_id_scaling_gride(range_max=2 * scaling)
-            row = scaling.bit_length() - 2
+            row = min(scaling.bit_length() - 2, len(ids) - 1)  # a small cloud has fewer scalings
             estimates.append([float(ids[row]), float(errors[row])])
         print(json.dumps({"estimates": estimates, "seconds": time.perf_counter() - start}), flush=True)
 

@@ -21,10 +21,17 @@ from benchmarks.timing import Contender, clocked, medians
 from benchmarks.workers import Worker
 from grideguard.gride import Profiler
 from grideguard.probe import Probe
-from grideguard.recipe import PROFILE_SCALING
 
 BARE, RECIPE, OURS, THEIRS = "bare forward pass", "authors' recipe", "geometry", "scikit-learn + DADApy"
-RATIOS = [("HTTP, default", BARE), ("HTTP, fast", BARE), (RECIPE, "HTTP, default"), (THEIRS, OURS)]
+#: The range scaling to ask DADApy for. It computes every power of two up to twice that: first the same
+#: scalings as the default probe, then those of the authors' published profiles.
+RANGES = {"scalings 2–8": 4, "scalings 2–256": 128}
+RATIOS = [
+    ("HTTP, default", BARE),
+    ("HTTP, fast", BARE),
+    *((f"{RECIPE}, {name}", "HTTP, default") for name in RANGES),
+    *((f"{THEIRS}, {name}", OURS) for name in RANGES),
+]
 
 
 class Bench:
@@ -61,17 +68,20 @@ class Bench:
                 profiler.add(layer)
             profiler.finish()
 
-        def theirs(_: int) -> float:
-            return self.dadapy.ask({"file": str(self.folder / "fixed.npy"), "scaling": PROFILE_SCALING})[
-                "seconds"
-            ]
+        def theirs(scaling: int) -> Contender:
+            question = {"file": str(self.folder / "fixed.npy"), "scaling": scaling}
+            return lambda _: self.dadapy.ask(question)["seconds"]
+
+        def recipe(scaling: int) -> Contender:
+            causal_lm = clocked(lambda i: self.model(ids[i], output_hidden_states=True))
+            return lambda i: causal_lm(i) + theirs(scaling)(i)
 
         found = {f"HTTP, {name}": request(url) for name, url in self.urls.items()}
         found[BARE] = clocked(lambda i: self.model.base_model(input_ids=ids[i], use_cache=False))
         found[OURS] = clocked(geometry)
         if self.dadapy:
-            causal_lm = clocked(lambda i: self.model(ids[i], output_hidden_states=True))
-            found |= {THEIRS: theirs, RECIPE: lambda i: causal_lm(i) + theirs(i)}
+            found |= {f"{THEIRS}, {name}": theirs(scaling) for name, scaling in RANGES.items()}
+            found |= {f"{RECIPE}, {name}": recipe(scaling) for name, scaling in RANGES.items()}
         if self.peer:
             found["stackone-defender"] = lambda i: self.peer.ask(texts[i])["seconds"]
         return found
