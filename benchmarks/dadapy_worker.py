@@ -20,7 +20,8 @@ def main() -> None:
         layers, scaling = np.load(question["file"]), question["scaling"]
         start, estimates = time.perf_counter(), []
         for states in layers:
-            data = Data(distances=pairwise_distances(states))
+            neighbours = min(max(100, 2 * scaling), len(states) - 1)  # DADApy keeps 100 unless told
+            data = Data(distances=pairwise_distances(states), maxk=neighbours)
             ids, errors, _ = data.return_id_scaling_gride(range_max=2 * scaling)
             row = min(scaling.bit_length() - 2, len(ids) - 1)  # a small cloud has fewer scalings
             estimates.append([float(ids[row]), float(errors[row])])
