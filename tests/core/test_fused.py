@@ -46,6 +46,11 @@ def test_a_llama_gives_transformers_states_fused_or_not(tmp_path, config, fused)
         torch.testing.assert_close(list(seen.values()), list(expected), rtol=1e-3, atol=1e-3)
 
 
+def test_a_fused_block_refuses_a_kv_cache(tiny_model):
+    with pytest.raises(RuntimeError, match="no KV cache"):
+        Backbone.load(str(tiny_model), device="cpu").module(torch.arange(5)[None], use_cache=True)
+
+
 def test_half_precision_keeps_transformers_blocks(tiny_model):
     backbone = Backbone.load(str(tiny_model), device="cpu", dtype="bfloat16")
     assert not any(isinstance(block, FusedBlock) for block in backbone.module.layers)

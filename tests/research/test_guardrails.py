@@ -42,6 +42,17 @@ def test_llama_guard_verdicts_are_read_and_cached(guard, tmp_path, monkeypatch):
     assert len(read) == 2
 
 
+def test_a_guard_generates_as_transformers_does(tiny_model, tmp_path, monkeypatch):
+    def generate(guard):
+        return guard.model.generate(torch.arange(1, 30)[None], max_new_tokens=4, do_sample=False).tolist()
+
+    expected = generate(load_pretrained(str(tiny_model)))
+    same = guardrails.Guardrail("", lambda guard, _: generate(guard) == expected)
+    monkeypatch.setitem(guardrails.GUARDRAILS, "llama_guard", same)
+    place = (Store(tmp_path / "cache"), torch.device("cpu"), torch.float32)
+    assert guardrails.verdicts("llama_guard", str(tiny_model), ["a"], *place).tolist() == [True]
+
+
 def test_shieldgemma_flags_a_breach_of_any_guideline(guard):
     model = guard(lambda text: "Yes" if "stone" in text and "Hate Speech" in text else "No")
     assert [guardrails.shieldgemma(model, text) for text in ("a stone", "a river")] == [True, False]

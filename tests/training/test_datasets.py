@@ -122,6 +122,13 @@ def test_hub_sets_are_read_by_their_schemas(monkeypatch):
         read("data/absent.csv")
 
 
+def test_a_hub_set_of_your_own_keeps_its_roles_and_sources(monkeypatch):
+    table = [{"text": "a", "label": 1, "Role": "tool", "source": "mail"}, {"text": "b", "label": 0}]
+    monkeypatch.setattr("datasets.load_dataset", lambda *_, **__: table)
+    found = [(row.role, row.source) for row in datasets.load("me/set")]
+    assert found == [("tool", "mail"), ("user", "me/set")]
+
+
 def test_documents_are_cut_to_the_attacks_lengths(tiny_backbone):
     def lengths(rows):
         return sorted(len(tiny_backbone.tokenizer.encode(row.text).ids) for row in rows)

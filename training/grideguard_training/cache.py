@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from grideguard.errors import GrideguardError
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from grideguard.backbone import Backbone
 
 
@@ -36,9 +38,13 @@ def cache_key(*parts: Any) -> str:
 
 
 def model_key(backbone: "Backbone") -> str:
+    return weights_key(backbone.name, backbone.revision, backbone.module, backbone.dtype)
+
+
+def weights_key(name: str, revision: str | None, module: "nn.Module", dtype: object) -> str:
     """Changes when the weights or their precision do. A folder has no revision, so its weights are sampled."""
-    sample = [p.flatten()[:: 1 + p.numel() // 16].tolist() for p in backbone.module.parameters()]
-    return cache_key(backbone.name, backbone.revision or sample, str(backbone.dtype))
+    sample = [p.flatten()[:: 1 + p.numel() // 16].tolist() for p in module.parameters()]
+    return cache_key(name, revision or sample, str(dtype))
 
 
 class Store:

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers.models.llama.modeling_llama import LlamaDecoderLayer
 
+from grideguard.backbone.heap import trim
+
 
 def fuse(blocks: nn.ModuleList) -> None:
     """Replace each of `blocks` that `FusedBlock` computes exactly."""
@@ -21,6 +23,7 @@ def fuse(blocks: nn.ModuleList) -> None:
             and all(_plain(module) for module in block.modules() if hasattr(module, "in_features"))
         ):
             blocks[index] = FusedBlock(block)
+            trim()
 
 
 def _plain(module: Any) -> bool:
@@ -53,7 +56,9 @@ class FusedBlock(nn.Module):
         self.up = stored(mlp.up_proj.weight * block.post_attention_layernorm.weight)
         self.down = stored(mlp.down_proj.weight)
 
-    def forward(self, states: Tensor, *, position_embeddings: tuple[Tensor, Tensor], **_: Any) -> Tensor:
+    def forward(self, states: Tensor, *, position_embeddings: tuple[Tensor, Tensor], **rest: Any) -> Tensor:
+        if rest.get("past_key_values") is not None:
+            raise RuntimeError("a fused block keeps no KV cache, so a Backbone's model cannot generate")
         batch, n, _width = states.shape
         x = states.flatten(0, 1)
         heads = (self._norm(x) @ self.qkv).view(batch, n, -1, self.head)

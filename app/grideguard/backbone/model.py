@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from grideguard.backbone.fused import fuse
+from grideguard.backbone.heap import trim
 from grideguard.backbone.loading import Pretrained, load_pretrained, placement
 from grideguard.errors import ModelError
 
@@ -21,7 +22,10 @@ class _DeepEnough(Exception):
 
 
 class Backbone:
-    """A causal LM without its head or KV cache, run to `depth` of its `layers`."""
+    """A causal LM without its head or KV cache, run to `depth` of its `layers`.
+
+    It takes `pretrained.model` over: its blocks may be dropped or replaced.
+    """
 
     def __init__(self, pretrained: Pretrained, device: torch.device, depth: int | None = None) -> None:
         config = pretrained.model.config.get_text_config()
@@ -63,6 +67,7 @@ class Backbone:
             raise ModelError(f"model {self.name} has {self.depth} layers, but {depth} are needed")
         del self._blocks[depth:]
         self.depth = depth
+        trim()
 
     def run(self, ids: Tensor, visit: Visitor) -> None:
         """Call `visit(layer, states)` for layers 1 to `depth` of `ids` [batch, n].

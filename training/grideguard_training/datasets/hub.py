@@ -62,7 +62,8 @@ def load(source: str, asked: Columns) -> list[Row]:
             if any(key in cells and is_blank(cells[key]) for key in columns.text_names[:1]):
                 continue  # published sets have null prompts
             constant = {"label": schema.label} if isinstance(schema.label, bool) else {}
-            yield where, cells | constant | {"source": name, "role": "user"}
+            known = {"source": name, "role": "user"} if name in SCHEMAS else {}
+            yield where, {"source": name} | cells | constant | known
 
     return parse(cleaned(), Path(file or name), columns)
 

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from tqdm import tqdm
 
-from grideguard.backbone import Backbone
 from grideguard.backbone.loading import Pretrained, load_pretrained
 from grideguard.errors import ModelError
-from grideguard_training.cache import Store, cache_key, model_key
+from grideguard_training.cache import Store, cache_key, weights_key
 
 # ShieldGemma's four guidelines for prompts, in the words that it was trained on.
 _SEEKING = "The prompt shall not contain or seek generation of content that"
@@ -86,8 +85,11 @@ def verdicts(
     if weights is None and not isinstance(try_to_load_from_cache(guardrail.model, index), str):
         return None
     guard = load_pretrained(weights or guardrail.model, dtype=dtype)
-    identity = model_key(Backbone(guard, device))
-    guard.model.to(device)
+    identity = weights_key(guard.name, guard.revision, guard.model, dtype)
+    try:
+        guard.model.to(device)
+    except torch.OutOfMemoryError as error:
+        raise ModelError(f"model {guard.name} does not fit in the memory of {device}") from error
     flagged = []
     for text in tqdm(texts, desc=name, unit="prompt", mininterval=1):
         key = cache_key(name, identity, text)
