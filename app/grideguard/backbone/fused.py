@@ -42,9 +42,8 @@ class FusedBlock(nn.Module):
             return weight.unflatten(0, (-1, 2, self.head // 2)).transpose(1, 2).flatten(0, 2)
 
         def stored(weight: Tensor) -> nn.Parameter:
-            return nn.Parameter(
-                weight.T.contiguous(), requires_grad=False
-            )  # [in, out]: twice as fast on short texts
+            """As [in, out], which multiplies a short text twice as fast."""
+            return nn.Parameter(weight.T.contiguous(), requires_grad=False)
 
         q, k, v = attention.q_proj.weight, attention.k_proj.weight, attention.v_proj.weight
         # Each norm's gain, and attention's scale, move into the projections that follow.
@@ -57,7 +56,7 @@ class FusedBlock(nn.Module):
         self.down = stored(mlp.down_proj.weight)
 
     def forward(self, states: Tensor, *, position_embeddings: tuple[Tensor, Tensor], **rest: Any) -> Tensor:
-        if rest.get("past_key_values") is not None:
+        if rest.get("use_cache"):
             raise RuntimeError("a fused block keeps no KV cache, so a Backbone's model cannot generate")
         batch, n, _width = states.shape
         x = states.flatten(0, 1)
