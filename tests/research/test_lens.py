@@ -15,11 +15,11 @@ IDS = np.random.default_rng(0).integers(512, size=80)
 
 @pytest.mark.parametrize("architecture", tiny.CONFIGS)
 def test_surprisal_logits_and_final_norm_are_the_models_own(architecture, tmp_path):
-    pretrained = load_pretrained(str(tiny.save_model(tmp_path, architecture)))
-    subject, ids = Subject(pretrained, torch.device("cpu")), torch.tensor(IDS)[None]
+    folder = str(tiny.save_model(tmp_path, architecture))
+    subject, ids = Subject(load_pretrained(folder), torch.device("cpu")), torch.tensor(IDS)[None]
     normed = []
     subject.final_norm.register_forward_hook(lambda _, __, output: normed.append(output))
-    output = pretrained.model(ids, labels=ids, output_hidden_states=True)
+    output = load_pretrained(folder).model(ids, labels=ids, output_hidden_states=True)
     found, logits = surprisal.measure(subject, IDS), output.logits[0].double()
     cloud = subject.logit_cloud(subject.states(IDS)[-1])
     assert found["surprisal"].item() == pytest.approx(output.loss.item(), rel=1e-5)
