@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers.models.llama.modeling_llama import LlamaDecoderLayer
 
-from grideguard.backbone.heap import trim
+from grideguard.heap import trim
 
 
 def fuse(blocks: nn.ModuleList) -> None:

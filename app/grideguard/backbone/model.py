@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from grideguard.backbone.fused import fuse
-from grideguard.backbone.heap import trim
 from grideguard.backbone.loading import Pretrained, load_pretrained, placement
 from grideguard.errors import ModelError
+from grideguard.heap import trim
 
 Visitor = Callable[[int, Tensor], None]
 

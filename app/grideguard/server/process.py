@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from grideguard.errors import GrideguardError, ModelError
+from grideguard.heap import keep_scratch
 from grideguard.server import logs
 from grideguard.server.app import create_app
 from grideguard.server.logs import log
@@ -82,6 +83,7 @@ def serve(settings: Settings) -> None:
         if loaded.exception():
             server.should_exit = True
         else:
+            keep_scratch()
             gc.collect()
             gc.freeze()  # or every full collection would stop all threads to walk torch's and transformers' objects
             log(logging.INFO, "ready", probe=loaded.result().probe.identity, shadow=settings.shadow)
