@@ -1,4 +1,5 @@
 import shutil
+import weakref
 
 import httpx
 import numpy as np
@@ -42,6 +43,20 @@ def test_sees_what_transformers_calls_hidden_states(architecture, tmp_path):
 
     backbone.truncate(2)
     torch.testing.assert_close(layers_of(backbone, ids), {1: expected[1], 2: expected[2]})
+
+
+def test_a_pass_holds_a_few_layers_states_not_the_stack(tmp_path):
+    backbone = Backbone.load(str(tiny.save_model(tmp_path, num_hidden_layers=12)), device="cpu")
+    screener, storages, held = Screener(tiny.make_probe(backbone), backbone), [], []
+
+    def count(_block, _inputs, states):
+        storages.append(weakref.ref(states.untyped_storage()))
+        held.append(sum(storage() is not None for storage in storages))
+
+    for block in backbone.module.layers:
+        block.register_forward_hook(count)
+    screener.screen(tiny.prose(100))
+    assert len(held) == 12 and max(held) == 2
 
 
 def test_chooses_float32_on_the_cpu_unless_told(tiny_model):
