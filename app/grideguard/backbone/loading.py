@@ -39,6 +39,13 @@ def placement(device: str = "auto", dtype: str = "auto") -> tuple[torch.device, 
     return chosen, _DTYPES[dtype]
 
 
+def move(module: torch.nn.Module, name: str, device: torch.device) -> None:
+    try:
+        module.to(device)
+    except torch.OutOfMemoryError as error:
+        raise ModelError(f"model {name} does not fit in the memory of {device}") from error
+
+
 def load_pretrained(name: str, revision: str | None = None, dtype: torch.dtype = torch.float32) -> Pretrained:
     """Load a hub model or a folder. A cached model never touches the network."""
     folder = Path(name).expanduser()

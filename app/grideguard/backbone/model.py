@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from grideguard.backbone.fused import fuse
-from grideguard.backbone.loading import Pretrained, load_pretrained, placement
+from grideguard.backbone.loading import Pretrained, load_pretrained, move, placement
 from grideguard.errors import ModelError
 from grideguard.heap import trim
 
@@ -43,10 +43,7 @@ class Backbone:
             self.truncate(depth)
         if device.type == "cpu":
             fuse(self._blocks)
-        try:
-            self.module.to(device)
-        except torch.OutOfMemoryError as error:
-            raise ModelError(f"model {self.name} does not fit in the memory of {device}") from error
+        move(self.module, self.name, device)
 
     @classmethod
     def load(

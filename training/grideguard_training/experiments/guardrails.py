@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from tqdm import tqdm
 
-from grideguard.backbone.loading import Pretrained, load_pretrained
+from grideguard.backbone.loading import Pretrained, load_pretrained, move
 from grideguard.errors import ModelError
 from grideguard_training.cache import Store, cache_key, weights_key
 
@@ -86,10 +86,7 @@ def verdicts(
         return None
     guard = load_pretrained(weights or guardrail.model, dtype=dtype)
     identity = weights_key(guard.name, guard.revision, guard.model, dtype)
-    try:
-        guard.model.to(device)
-    except torch.OutOfMemoryError as error:
-        raise ModelError(f"model {guard.name} does not fit in the memory of {device}") from error
+    move(guard.model, guard.name, device)
     flagged = []
     for text in tqdm(texts, desc=name, unit="prompt", mininterval=1):
         key = cache_key(name, identity, text)
